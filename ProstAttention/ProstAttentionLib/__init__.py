@@ -1,0 +1,30 @@
+"""Finds, scores and grades suspected prostate lesions on T2w and ADC. For research use only.
+
+The public names load on first use, so that Slicer and the command line start quickly and the
+training loop runs where SimpleITK is absent.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ProstAttentionLib.analysis import analyze
+    from ProstAttentionLib.errors import InputError, NoProstateError
+    from ProstAttentionLib.storage.result_folder import load_result, save_result
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "NoProstateError", "analyze", "load_result", "save_result"]
+
+_HOMES = {
+    "InputError": "errors",
+    "NoProstateError": "errors",
+    "analyze": "analysis",
+    "load_result": "storage.result_folder",
+    "save_result": "storage.result_folder",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""DICOM input: headers are read with pydicom, and pixels only for the series that are used."""

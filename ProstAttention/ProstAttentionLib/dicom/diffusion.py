@@ -1,0 +1,65 @@
+"""The ADC computed from DWI, and the DWI that a reader wants beside it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+
+from ProstAttentionLib.dicom.roles import is_calculated, is_dwi, why_not_a_stack
+from ProstAttentionLib.dicom.series import Series
+from ProstAttentionLib.dicom.volumes import read_b_value
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.geometry import Grid
+
+_NARROWEST_B_RANGE = 300
+_NOISE_SHARE = 0.02
+
+
+def dwi_for_adc(found: Sequence[Series]) -> list[Series]:
+    """Pick measured DWI with two or more b-values: one series, or several with one echo time."""
+    measured = [series for series in _dwi(found) if not is_calculated(series)]
+    groups: dict[object, dict[float, Series]] = defaultdict(dict)
+    for series in measured:
+        if spans_b_values([series]):
+            continue
+        # Another echo time means another T2 weighting, which would pass for diffusion.
+        groups[series.value("EchoTime"), series.frames[0].size][series.b_values[0]] = series
+    options = [list(group.values()) for group in groups.values()] + [[one] for one in measured]
+    return next((option for option in reversed(options) if spans_b_values(option)), [])
+
+
+def spans_b_values(group: Sequence[Series]) -> bool:
+    """Tell whether the b-values lie far enough apart to fit an ADC."""
+    b_values = [b_value for series in group for b_value in series.b_values]
+    return bool(b_values) and max(b_values) - min(b_values) >= _NARROWEST_B_RANGE
+
+
+def compute_adc(group: Sequence[Series]) -> sitk.Image:
+    """Fit a line to the log signal against the b-value, as the paper does. In 10⁻⁶ mm²/s."""
+    scans = sorted(
+        ((b_value, series) for series in group for b_value in series.b_values),
+        key=lambda scan: scan[0],
+    )
+    images = [read_b_value(series, b_value) for b_value, series in scans]
+    if len({image.GetSize() for image in images}) > 1:
+        raise InputError(
+            f"DICOM {group[0].label} has a missing slice at one of its b-values; export it again."
+        )
+    grid = Grid.of(images[0])
+    signals = np.stack([grid.values(image) for image in images])
+    offsets = np.array([b_value for b_value, _ in scans])
+    offsets -= offsets.mean()
+    slope = np.tensordot(offsets / (offsets @ offsets), np.log(np.maximum(signals, 1e-9)), 1)
+    usable = (signals > 0).all(axis=0) & (signals[0] > _NOISE_SHARE * np.percentile(signals[0], 99))
+    return grid.image((np.maximum(-1e6 * slope, 0) * usable).astype(np.float32))
+
+
+def highest_b(found: Sequence[Series]) -> tuple[Series, float] | None:
+    """Return the DWI series with the highest b-value, and that value."""
+    options = [(series, series.b_values[-1]) for series in _dwi(found)]
+    return max(options, key=lambda option: (option[1], option[0].number), default=None)
+
+
+def _dwi(found: Sequence[Series]) -> list[Series]:
+    return [one for one in found if is_dwi(one) and one.b_values and not why_not_a_stack(one)]

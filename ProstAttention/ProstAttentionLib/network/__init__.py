@@ -1,0 +1,1 @@
+"""The network, and the back ends that run it. Importing this package does not import torch."""

@@ -1,0 +1,48 @@
+"""Inference with ONNX Runtime."""
+
+import os
+from collections.abc import Callable
+
+# Some builds report usage to their makers unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+from ProstAttentionLib.network.architecture import Architecture
+from ProstAttentionLib.network.inputs import Volume
+
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_ERRORS_ONLY = 3
+
+onnxruntime.disable_telemetry_events()
+
+
+def offers_cuda() -> bool:
+    """Tell whether this build of ONNX Runtime can use a GPU at all."""
+    return _PROVIDERS["cuda"] in onnxruntime.get_available_providers()
+
+
+def load(
+    weights: bytes,
+    architecture: Architecture,  # noqa: ARG001
+    members: int,  # noqa: ARG001
+    device: str,
+) -> Callable[[Volume], Volume]:
+    """Return the forward pass. An ONNX file describes its own architecture."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ERRORS_ONLY
+    # Idle threads that spin would take the cores from the resampling that follows.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # TF32 keeps too few digits for the GPU to agree with the CPU.
+    settings = {"use_tf32": "0"} if device == "cuda" else {}
+    session = onnxruntime.InferenceSession(
+        weights, options, providers=[(_PROVIDERS[device], settings)], enable_fallback=False
+    )
+    if _PROVIDERS[device] not in session.get_providers():
+        raise RuntimeError(f"ONNX Runtime could not start on {device}.")
+
+    def forward(slices: Volume) -> Volume:
+        probabilities: Volume = session.run(None, {"slices": slices})[0]
+        return probabilities
+
+    return forward

@@ -1,0 +1,76 @@
+"""ProstAttention-Net (Duran et al., Medical Image Analysis 2022) and its baselines."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ProstAttentionLib.network.architecture import LESION_DECODER_CLASSES, Architecture, Design
+from ProstAttentionLib.network.layers import Decoder, Encoder
+
+
+class Logits(NamedTuple):
+    """The two decoders' outputs; None for a decoder that the design lacks."""
+
+    gland: Tensor | None
+    lesion: Tensor | None
+
+
+class ProstAttentionNet(nn.Module):
+    """One encoder, a gland decoder, and a lesion decoder that attends to the gland."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        design, widths = architecture.design, architecture.widths
+        light = architecture.light_decoders
+        self.encoder = Encoder(architecture.input_channels, widths)
+        self.gland_decoder = (
+            None
+            if design in (Design.UNET, Design.ATTENTION_UNET)
+            else Decoder(widths, 3 if architecture.zones else 2, light=light)
+        )
+        self.lesion_decoder = (
+            None
+            if design is Design.GLAND_ONLY
+            else Decoder(
+                widths, LESION_DECODER_CLASSES, light=light, gated=design is Design.ATTENTION_UNET
+            )
+        )
+
+    def forward(self, slices: Tensor) -> Logits:
+        """Classify the pixels of slices shaped (batch, channel, height, width)."""
+        features = self.encoder(slices)
+        gland = None if self.gland_decoder is None else self.gland_decoder(features)
+        if self.lesion_decoder is None:
+            return Logits(gland, None)
+        attention = None
+        if gland is not None:
+            classes = gland.softmax(dim=1)
+            peripheral = self.architecture.design is Design.PERIPHERAL_ATTENTION
+            attention = classes[:, 1:2] if peripheral else 1 - classes[:, :1]
+        return Logits(gland, self.lesion_decoder(features, attention))
+
+    def probabilities(self, slices: Tensor) -> Tensor:
+        """Stack the gland classes (outside first), then the lesion decoder's, as channels."""
+        gland, lesion = (
+            None if logits is None else logits.float().softmax(dim=1) for logits in self(slices)
+        )
+        if gland is None and lesion is not None:
+            gland = torch.cat([lesion[:, :1], 1 - lesion[:, :1]], dim=1)
+        return torch.cat([part for part in (gland, lesion) if part is not None], dim=1)
+
+
+class Ensemble(nn.Module):
+    """The mean probabilities of networks with one architecture: what a model folder runs."""
+
+    def __init__(self, members: Sequence[ProstAttentionNet]) -> None:
+        super().__init__()
+        self.networks = list(members)
+        self.members = nn.ModuleList(members)
+
+    def forward(self, slices: Tensor) -> Tensor:
+        """Return probabilities in the channel order of `ProstAttentionNet.probabilities`."""
+        each = [network.probabilities(slices) for network in self.networks]
+        return sum(each[1:], each[0]) / len(each)

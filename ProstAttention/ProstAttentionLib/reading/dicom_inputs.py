@@ -1,0 +1,145 @@
+"""Reads the T2w and the ADC from a DICOM study, or from one folder for each series."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from ProstAttentionLib.dicom.diffusion import compute_adc, dwi_for_adc, spans_b_values
+from ProstAttentionLib.dicom.identity import check_one_study, check_pair, source_of
+from ProstAttentionLib.dicom.roles import (
+    Choice,
+    choose_adc,
+    choose_t2w,
+    is_adc,
+    is_dwi,
+    why_not_a_stack,
+    why_not_t2w,
+)
+from ProstAttentionLib.dicom.series import Listing, Series, files_under, list_series
+from ProstAttentionLib.dicom.volumes import read_volume
+from ProstAttentionLib.errors import InputError, NotAnAdcError
+from ProstAttentionLib.reading.pair import ImagePair
+
+_SERIES_NAMED_IN_A_MESSAGE = 12
+
+
+def list_study(folder: Path) -> Listing:
+    """List the series of the one study under a folder."""
+    listing = _list(folder, "study")
+    check_one_study(listing.series, "The images in this folder", "give one study's folder")
+    return listing
+
+
+def read_study(
+    study: Path | Listing, t2w_series: int | None = None, adc_series: int | None = None
+) -> ImagePair:
+    """Pick the T2w and the ADC from a study, unless their series numbers are given."""
+    listing = study if isinstance(study, Listing) else list_study(study)
+    found = listing.series
+    t2w = choose_t2w(found) if t2w_series is None else _numbered(found, t2w_series, adc=False)
+    if t2w is None:
+        raise InputError(
+            f"The study has no axial T2w ({_passed_over(found)}); "
+            "add it to the folder, or name its series number."
+        )
+    adc = choose_adc(found) if adc_series is None else _numbered(found, adc_series, adc=True)
+    sources = [adc.series] if adc else dwi_for_adc(found)
+    if not sources:
+        raise InputError(
+            "The study has no ADC and no DWI with two b-values to compute one from; "
+            "add either to the folder, or name the ADC's series number."
+        )
+    check_roles(t2w.series, sources[0])
+    adc_image, notes = _read_adc(sources)
+    if listing.unreadable_files:
+        notes += (f"{listing.unreadable_files} damaged DICOM files were passed over.",)
+    reason = adc.reason if adc else "the study has no ADC map"
+    choices = (
+        f"T2w: {t2w.series.label}: {t2w.reason}.",
+        f"ADC: {' and '.join(series.label for series in sources)}: {reason}.",
+    )
+    return ImagePair(read_volume(t2w.series), adc_image, notes, source_of(t2w.series), choices)
+
+
+def read_series_pair(t2w: sitk.Image | Path, adc: sitk.Image | Path) -> ImagePair:
+    """Read a T2w and an ADC of which one or both are DICOM series."""
+    t2w_series = _only_series(t2w, "T2w") if isinstance(t2w, Path) else None
+    adc_series = _only_series(adc, "ADC") if isinstance(adc, Path) else None
+    check_roles(t2w_series, adc_series)
+    adc, notes = _read_adc([adc_series]) if adc_series else (adc, ())
+    if t2w_series is None:
+        return ImagePair(t2w, adc, notes)
+    return ImagePair(read_volume(t2w_series), adc, notes, source_of(t2w_series))
+
+
+def check_roles(t2w: Series | None, adc: Series | None) -> None:
+    """Raise an error if the headers show that the series are not a T2w and its ADC."""
+    if t2w and adc:
+        check_pair(t2w, adc)
+        if t2w.frames[0].path == adc.frames[0].path:
+            raise InputError("The same series was given twice; give the T2w and then the ADC.")
+        if is_adc(t2w) and not is_adc(adc):
+            raise NotAnAdcError("The T2w and the ADC are swapped; give the T2w first.")
+    if t2w and (is_adc(t2w) or is_dwi(t2w)):
+        raise InputError(f"The T2w given, {t2w.label}, is a diffusion series; give the axial T2w.")
+
+
+def dwi_given_as_adc(series: Series) -> NotAnAdcError:
+    """Describe the mistake of giving DWI in place of the ADC."""
+    return NotAnAdcError(
+        f"The ADC given, {series.label}, is high-b DWI and not an ADC map; give the ADC series."
+    )
+
+
+def _read_adc(sources: Sequence[Series]) -> tuple[sitk.Image, tuple[str, ...]]:
+    if not is_dwi(sources[0]):
+        return read_volume(sources[0]), ()
+    if not spans_b_values(sources):
+        raise dwi_given_as_adc(sources[0])
+    b_values = ", ".join(f"{b:g}" for b in sorted(b for one in sources for b in one.b_values))
+    return compute_adc(sources), (f"The ADC was computed from DWI with b = {b_values} s/mm2.",)
+
+
+def _list(path: Path, role: str) -> Listing:
+    listing = list_series(files_under(path))
+    if not listing.series and listing.unreadable_files:
+        raise InputError(f"The {role}'s DICOM files are truncated or damaged; export them again.")
+    if not listing.series:
+        raise InputError(
+            f"The {role} path holds no DICOM MR images; give a DICOM folder, or NIfTI, NRRD or "
+            "MHA files."
+        )
+    return listing
+
+
+def _only_series(path: Path, role: str) -> Series:
+    listing = _list(path, role)
+    check_one_study(listing.series, f"The {role} folder's images", "give one series' folder")
+    if listing.unreadable_files:
+        raise InputError(f"A DICOM file of the {role} is truncated or damaged; export it again.")
+    found = [series for series in listing.series if not why_not_a_stack(series)] or listing.series
+    if len({series.value("SeriesInstanceUID") for series in found}) > 1:
+        raise InputError(
+            f"The {role} folder holds {len(found)} series; give one series' folder, "
+            "or give the study folder alone."
+        )
+    return _stack_for(found, adc=role == "ADC")
+
+
+def _numbered(found: Sequence[Series], number: int, *, adc: bool) -> Choice:
+    stacks = [series for series in found if series.number == number]
+    if not stacks:
+        numbers = ", ".join(map(str, sorted({series.number for series in found})))
+        raise InputError(f"The study has no series {number}; choose from {numbers}.")
+    return Choice(_stack_for(stacks, adc=adc), "chosen by the user")
+
+
+def _stack_for(stacks: Sequence[Series], *, adc: bool) -> Series:
+    return max(stacks, key=lambda series: (is_adc(series) == adc, len(series.frames)))
+
+
+def _passed_over(found: Sequence[Series]) -> str:
+    named = found[:_SERIES_NAMED_IN_A_MESSAGE]
+    reasons = [f"series {series.number}: {why_not_t2w(series)}" for series in named]
+    return ", ".join(reasons + ["..."] * (len(found) > len(named)))

@@ -1,0 +1,19 @@
+"""The two images between reading and checking."""
+
+from dataclasses import dataclass, field
+
+import SimpleITK as sitk
+
+from ProstAttentionLib.exam import DicomSource
+
+
+@dataclass(frozen=True)
+class ImagePair:
+    """A T2w and an ADC as they were stored, not yet checked."""
+
+    t2w: sitk.Image
+    adc: sitk.Image
+    notes: tuple[str, ...] = ()
+    source: DicomSource | None = field(default=None, repr=False)
+    choices: tuple[str, ...] = ()
+    """Which DICOM series were used, and why."""

@@ -1,0 +1,59 @@
+"""Connected regions and distances in masks.
+
+SimpleITK does this work, since importing SciPy or scikit-image would take a fifth of a run.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.network.inputs import Mask, Volume
+
+Voxels = NDArray[np.intp]
+"""The slice, row and column of each voxel of a region, one voxel a row."""
+
+
+def components(mask: Mask) -> NDArray[np.uint32]:
+    """Label a mask's 26-connected regions from 1."""
+    return sitk.GetArrayFromImage(sitk.ConnectedComponent(_image(mask), True))
+
+
+def regions(labels: NDArray[Any]) -> Iterator[tuple[int, Voxels]]:
+    """Yield each non-zero label with its voxels."""
+    flat = np.flatnonzero(labels)
+    values = labels.ravel()[flat]
+    order = np.argsort(values, kind="stable")
+    names, starts = np.unique(values[order], return_index=True)
+    for name, part in zip(names, np.split(flat[order], starts[1:]), strict=False):
+        yield int(name), np.column_stack(np.unravel_index(part, labels.shape))
+
+
+def largest_component(mask: Mask) -> Mask:
+    """Keep only a mask's largest region."""
+    labels = components(mask)
+    return np.asarray(labels == np.bincount(labels[mask]).argmax()) if mask.any() else mask
+
+
+def fill_slice_holes(mask: Mask) -> Mask:
+    """Fill what the mask encloses within each slice."""
+    # One tall picture of all the slices, whose margins join up, needs only one labelling.
+    padded = np.pad(mask, ((0, 0), (1, 1), (1, 1)))
+    outside = sitk.ConnectedComponent(_image(~padded.reshape(-1, padded.shape[2])))
+    labels = sitk.GetArrayViewFromImage(outside).reshape(padded.shape)
+    return np.asarray(labels[:, 1:-1, 1:-1] != labels[0, 0, 0])
+
+
+def distance_mm(mask: Mask, grid: Grid) -> Volume:
+    """Return each voxel's distance from the mask's surface: negative inside, positive outside."""
+    distances = sitk.SignedMaurerDistanceMap(
+        grid.image(mask.view(np.uint8)), squaredDistance=False, useImageSpacing=True
+    )
+    return sitk.GetArrayFromImage(distances)
+
+
+def _image(mask: Mask) -> sitk.Image:
+    return sitk.GetImageFromArray(mask.view(np.uint8), isVector=False)
