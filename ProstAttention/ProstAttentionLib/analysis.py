@@ -1,0 +1,136 @@
+"""The one path from images to a result, for Slicer, scripts, the command line and evaluation."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from ProstAttentionLib.anatomy import Anatomy
+from ProstAttentionLib.candidates import (
+    Candidate,
+    find_candidates,
+    gleason_map,
+    lesion_probability,
+    outline_anatomy,
+)
+from ProstAttentionLib.errors import InputError, NoProstateError, NotAnAdcError
+from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.measurements import measure_gland, measure_lesion
+from ProstAttentionLib.model import Model, load_model
+from ProstAttentionLib.prediction import Prediction, locate_gland, predict
+from ProstAttentionLib.reading.inputs import ImageSource, read_pair
+from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.result import Findings, Lesion, ModelIdentity, Result, check_psa
+
+
+def analyze(  # noqa: PLR0913
+    t2w: ImageSource | ImagePair,
+    adc: ImageSource | None = None,
+    *,
+    fp_per_patient: float | None = None,
+    threshold: float | None = None,
+    psa: float | None = None,
+    model: Model | Path | str | None = None,
+    backend: str = "onnx",
+    device: str = "auto",
+    progress: Callable[[int, str], None] = lambda _percent, _step: None,
+) -> Result:
+    """Find the gland and its suspected lesions.
+
+    `t2w` and `adc` are image files, DICOM series folders or SimpleITK images. Without `adc`,
+    `t2w` is a DICOM study folder or a 4-D image. Raises `InputError` for input that cannot
+    give a trustworthy result.
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    manifest = model.manifest
+    operating_point = manifest.calibration.choose(fp_per_patient, threshold)
+    check_psa(psa)
+
+    progress(10, "Reading the images")
+    pair = t2w if isinstance(t2w, ImagePair) else read_pair(t2w, adc)
+    progress(30, "Finding the gland and lesions")
+    exam, prediction = _predict_or_explain(pair, model, backend, device)
+
+    progress(75, "Measuring")
+    anatomy = outline_anatomy(exam, prediction)
+    probability = lesion_probability(prediction, anatomy)
+    groups = gleason_map(prediction, anatomy)
+    limit = manifest.candidate_threshold
+    suspected = groups > 0 if limit is None else probability > limit
+    candidates = find_candidates(suspected, probability, prediction, anatomy)
+    labels = np.zeros(suspected.shape, np.min_scalar_type(len(candidates)))
+    lesions = []
+    for number, candidate in enumerate(candidates, start=1):
+        labels[tuple(candidate.voxels.T)] = number
+        lesions.append(_lesion(number, candidate, exam, anatomy, graded=bool(manifest.grades)))
+
+    def on_t2w(voxels: NDArray[np.generic]) -> sitk.Image:
+        return exam.output_grid.embed(anatomy.grid.image(voxels))
+
+    identity = ModelIdentity(
+        manifest.name, manifest.version, manifest.grade_validated, backend, prediction.device
+    )
+    return Result(
+        Findings(
+            gland=measure_gland(exam, anatomy),
+            operating_point=operating_point,
+            lesions=tuple(lesions),
+            model=identity,
+            calibration=manifest.calibration,
+            input_notes=exam.notes,
+            series=exam.choices,
+            simulated=exam.simulated,
+            psa=psa,
+        ),
+        gland=on_t2w(anatomy.gland.view(np.uint8)),
+        zones=None if anatomy.zones is None else on_t2w(anatomy.zones),
+        candidates=on_t2w(labels),
+        not_assessed=on_t2w((anatomy.gland & (anatomy.adc == 0)).view(np.uint8)),
+        probability=on_t2w(np.round(100 * probability).astype(np.uint8)),
+        gleason_map=on_t2w(groups) if manifest.grades else None,
+        exam=exam,
+        prediction=prediction,
+    )
+
+
+def _predict_or_explain(
+    pair: ImagePair, model: Model, backend: str, device: str
+) -> tuple[Exam, Prediction]:
+    """Predict. On failure, try the usual mistakes in reverse, to name the one that was made."""
+    try:
+        exam = to_exam(pair)
+        return exam, predict(exam, model, backend, device)
+    except (NoProstateError, NotAnAdcError) as error:
+        failure = error
+    with suppress(InputError):
+        predict(to_exam(replace(pair, t2w=pair.adc, adc=pair.t2w)), model, backend, device)
+        failure = NotAnAdcError("The T2w and the ADC are swapped; give the T2w first.")
+    if isinstance(failure, NoProstateError):
+        with suppress(InputError):
+            if locate_gland(replace(exam, adc=exam.adc * 0), model, backend, device):
+                failure = NotAnAdcError(
+                    "The T2w shows a prostate but the image given as the ADC does not match it, "
+                    "as with high-b DWI or another exam; give this exam's ADC map."
+                )
+    raise failure
+
+
+def _lesion(
+    number: int, candidate: Candidate, exam: Exam, anatomy: Anatomy, *, graded: bool
+) -> Lesion:
+    chances = dict(zip(GleasonGroup, candidate.grade_probabilities, strict=True))
+    return Lesion(
+        **vars(measure_lesion(candidate.voxels, exam, anatomy)),
+        id=number,
+        score=candidate.score,
+        gleason=max(chances, key=chances.__getitem__) if graded else None,
+        gleason_probabilities={group.value: round(chance, 7) for group, chance in chances.items()}
+        if graded
+        else None,
+    )

@@ -1,0 +1,95 @@
+"""Turns the network's probabilities into a gland outline and scored candidates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ProstAttentionLib.anatomy import Anatomy
+from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS
+from ProstAttentionLib.network.inputs import Mask, Volume
+from ProstAttentionLib.prediction import Prediction
+from ProstAttentionLib.preprocessing import adc_on
+from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
+from ProstAttentionLib.regions import (
+    Voxels,
+    components,
+    distance_mm,
+    fill_slice_holes,
+    largest_component,
+    regions,
+)
+
+SMALLEST_CANDIDATE_ML = 0.045
+_FARTHEST_FROM_GLAND_MM = 5.0
+_FAINT = 0.05
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One connected region of suspicion."""
+
+    voxels: Voxels
+    score: float
+    grade_probabilities: tuple[float, ...]
+    """Of the four Gleason groups, given that it is cancer."""
+
+
+def outline_anatomy(exam: Exam, prediction: Prediction) -> Anatomy:
+    """Outline the gland and zones on the T2w's own voxels, in a box that holds every finding."""
+    noticed = (prediction.gland > _FAINT) | (prediction.grades.sum(axis=0) > _FAINT)
+    corners = prediction.grid.corners_of(noticed)
+    grid = Grid.of(exam.t2w).around(corners, prediction.grid.spacing_mm)
+    probability = grid.values(prediction.grid.image(prediction.gland))
+    gland = fill_slice_holes(largest_component(probability > 0.5))
+    zones = None
+    if prediction.peripheral is not None:
+        peripheral = grid.values(prediction.grid.image(prediction.peripheral)) > probability / 2
+        zones = np.where(peripheral, np.uint8(PERIPHERAL_ZONE), np.uint8(TRANSITION_ZONE))
+        zones[~gland] = 0
+    return Anatomy(grid, gland, zones, adc_on(exam, grid))
+
+
+def lesion_probability(prediction: Prediction, anatomy: Anatomy) -> Volume:
+    """Sum the Gleason groups' probabilities. Where the ADC has no value, nothing is suspected."""
+    summed = anatomy.grid.values(prediction.grid.image(prediction.grades.sum(axis=0)))
+    return np.minimum(summed, 1) * (anatomy.adc > 0)
+
+
+def gleason_map(prediction: Prediction, anatomy: Anatomy) -> NDArray[np.uint8]:
+    """Return the paper's argmax map: 1 to 4 where a Gleason group is the likeliest class."""
+    winners = np.maximum(prediction.classes.argmax(axis=0) - FIRST_GRADE_CLASS + 1, 0)
+    labels = anatomy.grid.labels(prediction.grid.image(winners.astype(np.uint8)))
+    return np.asarray(labels * (anatomy.adc > 0), np.uint8)
+
+
+def find_candidates(
+    suspected: Mask, probability: Volume, prediction: Prediction, anatomy: Anatomy
+) -> list[Candidate]:
+    """Split a mask into candidates, the highest score first."""
+    candidates = []
+    for _, voxels in regions(components(suspected)):
+        big_enough = len(voxels) * anatomy.grid.voxel_ml >= SMALLEST_CANDIDATE_ML - 1e-9
+        if big_enough and _near_gland(voxels, anatomy):
+            score = round(float(probability[tuple(voxels.T)].mean()), 5)
+            candidates.append(Candidate(voxels, score, _grades(voxels, prediction, anatomy.grid)))
+    return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def _near_gland(voxels: Voxels, anatomy: Anatomy) -> bool:
+    if anatomy.gland[tuple(voxels.T)].any():
+        return True
+    reach = np.ceil(_FARTHEST_FROM_GLAND_MM / np.array(anatomy.grid.spacing_mm[::-1])).astype(int)
+    low = np.maximum(voxels.min(axis=0) - reach - 1, 0)
+    nearby = anatomy.gland[tuple(map(slice, low, voxels.max(axis=0) + reach + 2))]
+    if not nearby.any():
+        return False
+    distances = distance_mm(np.ascontiguousarray(nearby), anatomy.grid)[tuple((voxels - low).T)]
+    return bool(distances.min() <= _FARTHEST_FROM_GLAND_MM)
+
+
+def _grades(voxels: Voxels, prediction: Prediction, grid: Grid) -> tuple[float, ...]:
+    totals = prediction.grades_at(grid.to_patient(voxels[:, ::-1])).sum(axis=1, dtype=float) + 1e-12
+    return tuple((totals / totals.sum()).tolist())

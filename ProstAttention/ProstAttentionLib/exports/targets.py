@@ -1,0 +1,36 @@
+"""Biopsy targets as a Slicer markups file."""
+
+import json
+from pathlib import Path
+
+from ProstAttentionLib.result import Findings
+from ProstAttentionLib.wording import RESEARCH_USE, lesion_name, location
+
+_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
+    "Resources/Schema/markups-schema-v1.0.3.json#"
+)
+
+
+def write_targets(findings: Findings, path: Path) -> None:
+    """Write one locked point deep inside each reported lesion."""
+    points = [
+        {
+            "id": str(lesion.id),
+            "label": lesion_name(lesion, findings),
+            "description": f"{RESEARCH_USE}. {location(lesion)}, {lesion.diameter_mm:.0f} mm",
+            "position": lesion.target_lps_mm,
+            "positionStatus": "defined",
+            "locked": True,
+        }
+        for lesion in findings.reported
+    ]
+    markup = {
+        "type": "Fiducial",
+        "name": f"Biopsy targets ({RESEARCH_USE})",
+        "coordinateSystem": "LPS",
+        "coordinateUnits": "mm",
+        "locked": True,
+        "controlPoints": points,
+    }
+    path.write_text(json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=1), "utf-8")

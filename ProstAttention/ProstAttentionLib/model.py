@@ -1,0 +1,116 @@
+"""A model folder: weights, and the `model.json` that says how to use them and how good they are."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ProstAttentionLib.atomic import check_replaceable, staged_files
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.network.inputs import Stage
+from ProstAttentionLib.operating_point import Calibration
+from ProstAttentionLib.records import from_json
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "model.json"
+BUNDLED_MODEL = Path(__file__).parent / "models" / "default"
+
+_WEIGHT_FILES = ("network.onnx", "network.safetensors", "locator.onnx", "locator.safetensors")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A measured figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a model's weights came from."""
+
+    data: str
+    licence: str
+    recipe: str
+    trained_on: tuple[str, ...]
+    """The `Exam.fingerprint` of every exam that the weights have seen."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The content of `model.json`."""
+
+    name: str
+    network: Stage
+    locator: Stage | None
+    members: int
+    grades: tuple[str, ...]
+    """The Gleason group of each lesion class; empty if the model learned no grades."""
+    candidate_threshold: float | None
+    """The summed lesion probability that bounds a candidate; None takes the paper's argmax."""
+    calibration: Calibration
+    provenance: Provenance
+    sha256: dict[str, str]
+    grade_kappa: Estimate | None = None
+    """Agreement of the estimated group with histology on real, held-out patients."""
+
+    @property
+    def version(self) -> str:
+        """Identifies the weights."""
+        return hashlib.sha256("".join(sorted(self.sha256.values())).encode()).hexdigest()[:8]
+
+    @property
+    def grade_validated(self) -> bool:
+        """Whether the Gleason group has been shown to beat chance."""
+        return self.grade_kappa is not None and self.grade_kappa.low > 0
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model folder that has been opened."""
+
+    folder: Path
+    manifest: Manifest
+
+    def read(self, name: str) -> bytes:
+        """Return a weight file's bytes, having checked them against the manifest."""
+        path = self.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(name):
+            raise InputError(f"The model's {name} is missing or damaged; copy the folder again.")
+        return content
+
+
+def load_model(folder: Path | str | None = None) -> Model:
+    """Open a model folder, by default the bundled one."""
+    folder = Path(folder or BUNDLED_MODEL).expanduser()
+    if not (folder / MANIFEST_NAME).is_file():
+        raise InputError(f"{folder} has no {MANIFEST_NAME}; choose a model folder.")
+    try:
+        data = json.loads((folder / MANIFEST_NAME).read_bytes())
+        manifest = from_json(Manifest, data) if data["format_version"] <= FORMAT_VERSION else None
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The model's {MANIFEST_NAME} is damaged; copy it again.") from error
+    if manifest is None:
+        raise InputError("The model was made by a newer ProstAttention; update to use it.")
+    return Model(folder, manifest)
+
+
+def check_new_model_folder(folder: Path) -> None:
+    """Refuse a folder in which saving would replace a model."""
+    check_replaceable(folder, MANIFEST_NAME, _WEIGHT_FILES)
+    if (folder / MANIFEST_NAME).exists():
+        raise InputError("The output folder already holds a model; choose another folder.")
+
+
+def save_model(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Model:
+    """Write a model folder from its manifest and the content of its weight files."""
+    data = {"format_version": FORMAT_VERSION, **asdict(manifest)}
+    with staged_files(folder, MANIFEST_NAME, _WEIGHT_FILES) as draft:
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        (draft / MANIFEST_NAME).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+    return Model(folder, manifest)

@@ -1,0 +1,41 @@
+"""The text of `result.json`, which a saved Slicer scene also carries."""
+
+import json
+from dataclasses import asdict
+
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.records import from_json
+from ProstAttentionLib.result import Findings
+from ProstAttentionLib.wording import RESEARCH_USE, grade_status, warnings
+
+FORMAT_VERSION = 1
+
+
+def findings_to_json(findings: Findings, indent: int | None = None) -> str:
+    """Serialise findings, with the derived values that a program would otherwise work out."""
+    stored = asdict(findings)
+    for entry, lesion in zip(stored["lesions"], findings.lesions, strict=True):
+        entry["shown"] = findings.is_shown(lesion)
+    stored["operating_point"]["accuracy"] = findings.calibration.describe(
+        findings.operating_point.threshold
+    )
+    data = {
+        "format_version": FORMAT_VERSION,
+        "notice": f"{RESEARCH_USE}. Each Gleason group is an {grade_status(findings)}.",
+        "warnings": warnings(findings),
+        "psa_density": findings.psa_density,
+        **stored,
+    }
+    return json.dumps(data, indent=indent, allow_nan=False)
+
+
+def findings_from_json(text: str | bytes) -> Findings:
+    """Read findings back. Derived values are worked out afresh."""
+    try:
+        data = json.loads(text)
+        findings = from_json(Findings, data) if data["format_version"] <= FORMAT_VERSION else None
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError("The stored result is damaged; analyse the exam again.") from error
+    if findings is None:
+        raise InputError("The result was saved by a newer ProstAttention; update to open it.")
+    return findings

@@ -1,0 +1,82 @@
+"""T2w and ADC pictures of one slice, with outlines, side markers and a scale."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw, ImageFont
+
+from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.gleason import Colour
+from ProstAttentionLib.network.inputs import Mask
+from ProstAttentionLib.views.html import Markup, picture
+from ProstAttentionLib.views.windowing import ADC_WINDOW, window_around_gland
+
+Outline = tuple[sitk.Image, int, Colour]
+"""A label image, the label to draw around, and its colour."""
+
+_PIXELS = 440
+_SCALE_BAR_MM = 10
+
+
+def key_images(
+    exam: Exam,
+    centre_mm: ArrayLike,
+    through_mm: ArrayLike,
+    field_mm: float,
+    outlines: Sequence[Outline],
+) -> list[Markup]:
+    """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the ADC there."""
+    native = Grid.of(exam.t2w)
+    index = native.to_index(centre_mm)
+    index[2] = np.round(native.to_index(through_mm)[2])
+    pixel_mm = field_mm / _PIXELS
+    view = native.recentred(
+        native.to_patient(index), (_PIXELS, _PIXELS, 1), (pixel_mm, pixel_mm, 1)
+    )
+    edges = [(_edge(labels, label, view), colour) for labels, label, colour in outlines]
+    t2w, adc = view.values(exam.t2w)[0], view.values(exam.adc)[0]
+    pictures = []
+    for name, values, (low, high) in (
+        ("T2w", t2w, window_around_gland(t2w)),
+        ("ADC", adc, ADC_WINDOW),
+    ):
+        grey = (255 * np.clip((values - low) / (high - low), 0, 1)).astype(np.uint8)
+        colours = np.repeat(grey[..., None], 3, axis=2)
+        for edge, colour in edges:
+            colours[edge] = colour
+        pictures.append(picture(_annotated(Image.fromarray(colours), name, pixel_mm), "jpeg", name))
+    return pictures
+
+
+def _edge(labels: sitk.Image, label: int, view: Grid) -> Mask:
+    """Return a ring just outside a region, so that the outline hides none of it."""
+    near = Grid.of(labels).around(view.corners_of(), 4.0)
+    region = near.image((near.labels(labels) == label).astype(np.float32))
+    inside = view.values(region)[0] > 0.5
+    grown = inside.copy()
+    for axis in (0, 1, 0, 1):
+        grown |= np.roll(grown, 1, axis) | np.roll(grown, -1, axis)
+    return np.asarray(grown & ~inside)
+
+
+def _annotated(image: Image.Image, name: str, pixel_mm: float) -> bytes:
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(22)
+    middle, far = _PIXELS // 2, _PIXELS - 8
+    bar = _SCALE_BAR_MM / pixel_mm
+    draw.line([(far - bar, far), (far, far)], "white", 3)
+    for text, position, anchor in (
+        (name, (8, 8), "lt"),
+        ("R", (8, middle), "lm"),
+        ("L", (far, middle), "rm"),
+        ("A", (middle, 8), "mt"),
+        ("P", (middle, far), "mb"),
+        (f"{_SCALE_BAR_MM} mm", (far, far - 6), "rb"),
+    ):
+        draw.text(position, text, "white", font, anchor, stroke_width=2, stroke_fill="black")
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=92, subsampling=0)
+    return buffer.getvalue()

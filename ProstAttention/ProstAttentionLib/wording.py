@@ -1,0 +1,118 @@
+"""What every view and export says about a result, so that they all say the same."""
+
+from enum import StrEnum
+
+from ProstAttentionLib.exam import DicomSource
+from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.result import Findings, Lesion
+
+RESEARCH_USE = "Research use only"
+NO_CANDIDATE = "No candidate at this setting; this does not exclude cancer"
+SIMULATED = "This exam is simulated: it shows no real person and says nothing about accuracy."
+
+_NOTABLE_UNASSESSED_SHARE = 0.03
+
+
+class Author(StrEnum):
+    """Who drew an outline."""
+
+    MODEL = "by the model"
+    BOTH = "by the model, corrected by the reader"
+    READER = "by the reader"
+
+    @property
+    def dicom_term(self) -> str:
+        """The algorithm type in DICOM SEG and RTSTRUCT."""
+        return ("AUTOMATIC", "SEMIAUTOMATIC", "MANUAL")[list(Author).index(self)]
+
+
+def outlined_by(lesion: Lesion | None, findings: Findings) -> Author:
+    """Say who drew a lesion or, given None, the gland."""
+    if lesion is not None and lesion.score is None:
+        return Author.READER
+    edited = findings.gland_edited if lesion is None else lesion.review.outline_edited
+    return Author.BOTH if edited else Author.MODEL
+
+
+def grade_status(findings: Findings) -> str:
+    """Say how far the Gleason group can be trusted."""
+    return "estimate" if findings.model.grade_validated else "unvalidated estimate"
+
+
+def grade_text(lesion: Lesion, findings: Findings) -> str:
+    """Name a lesion's Gleason group, with its status."""
+    if lesion.gleason is None:
+        return "ungraded"
+    return f"Gleason {lesion.gleason} ({grade_status(findings)})"
+
+
+def lesion_name(lesion: Lesion, findings: Findings) -> str:
+    """Name a lesion's segment or target, within the 64 characters that DICOM allows."""
+    origin = "added by the reader" if lesion.score is None else grade_text(lesion, findings)
+    return f"Lesion {lesion.id}, {lesion.review.verdict}, {origin}"
+
+
+def location(lesion: Lesion) -> str:
+    """Say where a lesion lies, as in "left mid PZpl"."""
+    return " ".join(filter(None, (lesion.side, lesion.level, lesion.sector)))
+
+
+def gland_volume_text(findings: Findings) -> str:
+    """State the gland's volume, with the flag that belongs beside it."""
+    flag = " (cut off by the field of view; the true volume may be larger)"
+    return f"{findings.gland.volume_ml:.1f} mL{flag if findings.gland.cut_off else ''}"
+
+
+def gland_details(findings: Findings) -> list[str]:
+    """State the gland's diameters, its zones and the PSA density, a sentence each."""
+    gland = findings.gland
+    sizes = " \N{MULTIPLICATION SIGN} ".join(
+        f"{size:.0f}" for size in (gland.width_mm, gland.depth_mm, gland.length_mm)
+    )
+    sentences = [f"{sizes} mm (width, depth, length)."]
+    if gland.peripheral_zone_ml is not None:
+        sentences.append(
+            f"Peripheral zone {gland.peripheral_zone_ml:.1f} mL, "
+            f"transition zone {gland.transition_zone_ml:.1f} mL."
+        )
+    if findings.psa_density is not None:
+        bound = "at most " * gland.cut_off
+        sentences.append(
+            f"PSA {findings.psa:g} ng/mL, density {bound}{findings.psa_density:.2f} ng/mL/mL."
+        )
+    return sentences
+
+
+def model_opinion(lesion: Lesion, findings: Findings) -> str:
+    """State a lesion's score and the chance of each Gleason group."""
+    if lesion.score is None:
+        return "no score, since the reader added this lesion."
+    chances = ", ".join(
+        f"{GleasonGroup(group).label} {chance:.0%}"
+        for group, chance in (lesion.gleason_probabilities or {}).items()
+    )
+    grade = f"If cancer, Gleason {chances} ({grade_status(findings)})." if chances else "Ungraded."
+    return f"score {lesion.score:.2f}. {grade}"
+
+
+def patient_text(source: DicomSource) -> str:
+    """Name the patient and the study, for the screen and the report only."""
+    return (
+        f"{source.patient_name or 'Unnamed patient'}, ID {source.patient_id or 'unknown'}, "
+        f"study of {source.study_date or 'unknown date'}"
+    )
+
+
+def warnings(findings: Findings) -> list[str]:
+    """List what a reader must know before trusting the result."""
+    gland = findings.gland
+    found = [SIMULATED] if findings.simulated else []
+    if gland.cut_off:
+        found.append("The gland is cut off by the field of view, so its volume may be too small.")
+    if gland.not_assessed_ml > _NOTABLE_UNASSESSED_SHARE * gland.volume_ml:
+        found.append(
+            f"{gland.not_assessed_ml:.1f} mL of the gland "
+            f"({gland.not_assessed_ml / gland.volume_ml:.0%}) was not assessed, "
+            "because the ADC does not cover it."
+        )
+    return [*found, *findings.input_notes]
