@@ -1,0 +1,30 @@
+"""`prostattention calibrate`."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from ProstAttentionLib.cli.evaluate import assess_with
+from ProstAttentionLib.cli.terminal import say
+from ProstAttentionLib.evaluation.assessment import Settings
+from ProstAttentionLib.evaluation.calibrate import calibrated
+from ProstAttentionLib.model import check_new_model_folder, load_model, save_model
+from ProstAttentionLib.operating_point import DEFAULT_FP_PER_PATIENT
+
+
+def main(options: Namespace) -> None:
+    """Copy a model, with the curve that it gives on a cohort."""
+    check_new_model_folder(options.output)
+    model = load_model(options.model)
+    weights = {name: model.read(name) for name in model.manifest.sha256}
+    assessment = assess_with(options, model, Settings())
+    cohort = options.cohort_name or options.cohort.absolute().stem
+    flattered = bool(options.include_training and assessment.trained_on)
+    if flattered:
+        cohort += ", including exams that the model trained on"
+    manifest = calibrated(model.manifest, assessment.outcomes, cohort, guided_development=flattered)
+    save_model(options.output, replace(manifest, name=options.output.absolute().name), weights)
+    for note in assessment.notes():
+        say(note)
+    curve = manifest.calibration
+    say(curve.describe(curve.at_false_positives(DEFAULT_FP_PER_PATIENT).threshold))
+    say(f"Use it with --model {options.output}, or choose that folder in Slicer.")

@@ -1,0 +1,49 @@
+"""What the commands print."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ProstAttentionLib import wording
+from ProstAttentionLib.result import Findings
+
+_STANDARD_ERROR = 2
+
+
+def say(line: str) -> None:
+    """Print a line at once, on a console of any encoding."""
+    encoding = sys.stdout.encoding or "ascii"
+    print(line.encode(encoding, "replace").decode(encoding), flush=True)
+
+
+@contextmanager
+def native_errors_hidden() -> Iterator[None]:
+    """Drop what ITK's readers print. It names patients' files, and our own error says the rest."""
+    original = os.dup(_STANDARD_ERROR)
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+    try:
+        yield
+    finally:
+        os.dup2(original, _STANDARD_ERROR)
+        os.close(original)
+
+
+def say_findings(findings: Findings) -> None:
+    """Summarise a result."""
+    say(f"{wording.RESEARCH_USE}. Model {findings.model.name} on the {findings.model.device_name}.")
+    for line in (*findings.series, *(f"Warning: {one}" for one in wording.warnings(findings))):
+        say(line)
+    say(
+        f"Gland: {wording.gland_volume_text(findings)}. {' '.join(wording.gland_details(findings))}"
+    )
+    for lesion in findings.shown:
+        say(
+            f"Lesion {lesion.id}: score {lesion.score:.2f}, {wording.location(lesion)}, "
+            f"{lesion.diameter_mm:.0f} mm, {lesion.volume_ml:.2f} mL, "
+            f"{wording.grade_text(lesion, findings)}"
+        )
+    if not findings.shown:
+        say(f"{wording.NO_CANDIDATE}.")
+    say(f"This setting: {findings.calibration.describe(findings.operating_point.threshold)}")

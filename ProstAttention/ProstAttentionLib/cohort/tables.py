@@ -1,0 +1,77 @@
+"""Reads CSV tables as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ProstAttentionLib.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_LARGEST_BYTES = 50_000_000
+_EMPTY = {"", "na", "n/a", "nan", "null", "none", "-"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a table, by column name. Empty cells are absent."""
+
+    table: str
+    line: int
+    cells: dict[str, str]
+
+    def error(self, problem: str) -> InputError:
+        """Describe a problem on this line."""
+        return InputError(f"Line {self.line} of {self.table} {problem}.")
+
+    def grade_group(self, column: str) -> int | None:
+        """Return an ISUP grade group, or 0 for no cancer, or None if the cell is empty."""
+        if column not in self.cells:
+            return None
+        if not re.fullmatch(r"0*[0-5]([.,]0*)?", self.cells[column]):
+            raise self.error(f"has {self.cells[column]!r} as {column}; write 0 to 5, or nothing")
+        return int(float(self.cells[column].replace(",", ".")))
+
+
+def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+    """Return the rows under the first line that names the required columns.
+
+    Column names are compared in lower case, with underscores for spaces and punctuation.
+    """
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise InputError(f"{path.name} is larger than 50 MB; give a table of exams.")
+    try:
+        text = path.read_text("utf-8-sig")
+        for separator in _SEPARATORS:
+            if (rows := _rows(path.name, text, separator, required, aliases)) is not None:
+                return rows
+    except (UnicodeError, csv.Error) as error:
+        raise InputError(f'{path.name} is not UTF-8 CSV; save it as "CSV UTF-8".') from error
+    raise InputError(f"{path.name} has no heading row with {' and '.join(required)}; add one.")
+
+
+def _rows(
+    name: str, text: str, separator: str, required: Collection[str], aliases: Mapping[str, str]
+) -> list[Row] | None:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        words = (re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells)
+        columns = [aliases.get(word, word) for word in words]
+        if set(required) <= set(columns):
+            heading = cells
+            break
+    else:
+        return None
+    if twice := [column for column in columns if column and columns.count(column) > 1]:
+        raise InputError(f"{name} has two {twice[0]} columns; remove one.")
+    rows = []
+    for cells in reader:
+        pairs = zip(columns, map(str.strip, cells), strict=False)
+        row = Row(name, reader.line_num, {k: v for k, v in pairs if v.lower() not in _EMPTY})
+        if any(map(str.strip, cells[len(columns) :])):
+            raise row.error("has more cells than the heading; quote any cell with a separator")
+        if row.cells and cells != heading:
+            rows.append(row)
+    return rows

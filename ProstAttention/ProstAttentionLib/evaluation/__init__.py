@@ -1,0 +1,1 @@
+"""Measures a model on a cohort: the paper's protocol, PI-CAI's, and what the product shows."""

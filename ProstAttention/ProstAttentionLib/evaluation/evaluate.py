@@ -1,0 +1,46 @@
+"""Writes an evaluation: `metrics.json` and its page."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from ProstAttentionLib.atomic import check_replaceable, staged_files
+from ProstAttentionLib.evaluation.assessment import Assessment
+from ProstAttentionLib.evaluation.metrics import Metrics, cohort_metrics
+from ProstAttentionLib.evaluation.page import render_page
+from ProstAttentionLib.model import Manifest
+from ProstAttentionLib.operating_point import OperatingPoint
+
+METRICS_NAME = "metrics.json"
+PAGE_NAME = "evaluation.html"
+FORMAT_VERSION = 1
+
+
+def check_evaluation_folder(folder: Path) -> None:
+    """Refuse an unusable output folder before the work starts."""
+    check_replaceable(folder, METRICS_NAME, (PAGE_NAME,))
+
+
+def write_evaluation(
+    assessment: Assessment, manifest: Manifest, point: OperatingPoint, folder: Path
+) -> Metrics:
+    """Compute the metrics, write both files, and return the metrics."""
+    metrics = {
+        "format_version": FORMAT_VERSION,
+        "model": f"{manifest.name} {manifest.version}",
+        "notes": assessment.notes(),
+        "trained_on": assessment.trained_on,
+        **cohort_metrics(assessment.outcomes, point, graded=bool(manifest.grades)),
+        "exams": {
+            outcome.id: {
+                "gland": outcome.gland and asdict(outcome.gland),
+                "significant": outcome.significant,
+                "scores": [candidate.score for candidate in outcome.candidates],
+            }
+            for outcome in assessment.outcomes
+        },
+    }
+    with staged_files(folder, METRICS_NAME, (PAGE_NAME,)) as draft:
+        (draft / METRICS_NAME).write_text(json.dumps(metrics, indent=1, allow_nan=False), "utf-8")
+        (draft / PAGE_NAME).write_text(render_page(metrics, assessment.mistakes), "utf-8")
+    return metrics

@@ -1,0 +1,47 @@
+"""Agreement between estimated and true Gleason groups."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ProstAttentionLib.evaluation.outcomes import Detection, Outcome
+from ProstAttentionLib.gleason import GleasonGroup
+
+GradePair = tuple[GleasonGroup, GleasonGroup]
+"""The true group, then the estimate."""
+
+
+def grade_pairs(
+    outcome: Outcome, detections: Sequence[Detection], *, with_missed: bool
+) -> list[GradePair]:
+    """Give each graded lesion the group of the hit with the best Dice; a miss counts as 3+3."""
+    pairs = []
+    for index, lesion in enumerate(outcome.lesions or ()):
+        if lesion.gleason is None:
+            continue
+        hits = [
+            (one.overlaps[index] / (one.voxels + lesion.voxels), one.gleason)
+            for one in detections
+            if index in one.hits and one.gleason is not None
+        ]
+        if hits or with_missed:
+            pairs.append((lesion.gleason, max(hits)[1] if hits else GleasonGroup.GS_3_3))
+    return pairs
+
+
+def confusion(pairs: Sequence[GradePair]) -> NDArray[np.int64]:
+    """Count pairs, with the true group as the row."""
+    counts = np.zeros((len(GleasonGroup),) * 2, np.int64)
+    for true, estimate in pairs:
+        counts[true.rank, estimate.rank] += 1
+    return counts
+
+
+def quadratic_kappa(pairs: Sequence[GradePair]) -> float:
+    """Return Cohen's quadratic-weighted kappa, or NaN where chance could not disagree."""
+    counts = confusion(pairs)
+    ranks = np.arange(len(counts))
+    weights = np.subtract.outer(ranks, ranks) ** 2
+    by_chance = counts.sum(axis=1) @ weights @ counts.sum(axis=0)
+    return float(1 - (weights * counts).sum() * len(pairs) / by_chance) if by_chance else np.nan

@@ -1,0 +1,118 @@
+"""The evaluation as a page for people."""
+
+from collections.abc import Sequence
+
+from ProstAttentionLib.evaluation.gallery import Mistake
+from ProstAttentionLib.evaluation.metrics import FP_RATES, Metrics
+from ProstAttentionLib.evaluation.plots import froc_plots
+from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.views.html import Markup, page, table, tag
+from ProstAttentionLib.wording import RESEARCH_USE
+
+HEADLINES = {
+    "gland_dice": "Gland Dice, mean",
+    "peripheral_zone_dice": "Peripheral zone Dice, mean",
+    "transition_zone_dice": "Transition zone Dice, mean",
+    "gland_volume_error": "Gland volume error, median share",
+    "patient_auroc": "Patient AUROC (PI-CAI)",
+    "average_precision": "Average precision (PI-CAI)",
+}
+_KAPPAS = {
+    "grade_kappa": "The product's candidates",
+    "paper_kappa": "GS lesion map",
+    "paper_kappa_with_missed": "GS lesion map, with misses as 3+3",
+    "point_kappa": "Annotated points (PROSTATEx-2)",
+}
+
+
+def figure_text(figure: Metrics) -> str:
+    """Format a figure with its interval."""
+    if figure["value"] is None:
+        return "not measurable"
+    interval = "" if figure["low"] is None else f" ({figure['low']:.3f} to {figure['high']:.3f})"
+    return f"{figure['value']:.3f}{interval}"
+
+
+def shown_text(shown: Metrics) -> str:
+    """State the counts at the operating point."""
+    return (
+        f"At scores from {shown['operating_point']['threshold']:.3f}: {shown['found']} of "
+        f"{len(shown['lesions'])} significant lesions found, with {shown['false_positives']} "
+        f"false positives in {shown['exams']} exams."
+    )
+
+
+def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
+    """Return the page."""
+    title = f"Evaluation of {metrics['model']}"
+    figures = {label: metrics[name] for name, label in HEADLINES.items()}
+    for author, figure in metrics["gland_dice_by_reference"].items():
+        figures[f"Gland Dice against {author} outlines"] = figure
+    return page(
+        title,
+        tag("header", tag("h1", title), tag("span", RESEARCH_USE, class_="notice")),
+        tag("p", f"{len(metrics['exams'])} exams. Intervals are 95%, by resampling patients."),
+        *(tag("p", note, class_="warning") for note in metrics["notes"]),
+        table(
+            ("Figure", "Value", "Patients"),
+            ((label, figure_text(one), one["patients"]) for label, one in figures.items()),
+        ),
+        *_detection(metrics),
+        *_grading(metrics),
+        *_gallery("Misses", [one for one in mistakes if one.missed]),
+        *_gallery("False positives", [one for one in mistakes if not one.missed]),
+    )
+
+
+def _detection(metrics: Metrics) -> list[Markup]:
+    shown = metrics["shown"]
+    sensitivities = (
+        (name, curve["lesions"], *map(figure_text, curve["sensitivity_at_fp"].values()))
+        for name, curve in metrics["froc"].items()
+        if curve["lesions"]
+    )
+    lesions = (
+        (
+            one["exam"],
+            f"{one['volume_ml']:.2f}",
+            one["gleason"] or "ungraded",
+            "no candidate" if one["score"] is None else f"{one['score']:.2f}",
+            "yes" if one["found"] else "no",
+        )
+        for one in shown["lesions"]
+    )
+    return [
+        tag("h2", "Detection"),
+        tag("p", shown_text(shown), " A detection hits when 10% of it lies in a true lesion."),
+        froc_plots(metrics["froc"]),
+        table(("Curve", "Lesions", *(f"At {rate:g} FP" for rate in FP_RATES)), sensitivities),
+        table(("Exam", "Volume (mL)", "True group", "Score", "Shown"), lesions),
+    ]
+
+
+def _grading(metrics: Metrics) -> list[Markup]:
+    groups = [group.label for group in GleasonGroup]
+    blocks = [
+        tag(
+            "figure",
+            tag("h3", label),
+            tag("p", f"Kappa {figure_text(metrics[name])}, {metrics[name]['count']} lesions"),
+            table(
+                ("True \\ estimated", *groups),
+                ((g, *row) for g, row in zip(groups, metrics[name]["confusion"], strict=True)),
+            ),
+        )
+        for name, label in _KAPPAS.items()
+        if metrics.get(name, {}).get("count")
+    ]
+    heading = tag("h2", "Gleason group (an unvalidated estimate unless kappa excludes 0)")
+    return [heading, tag("div", *blocks, class_="gallery")] if blocks else []
+
+
+def _gallery(title: str, mistakes: Sequence[Mistake]) -> list[Markup]:
+    legend = "True lesions are red, candidates yellow and the model's gland green."
+    return [
+        tag("h2", f"{title} ({len(mistakes)})"),
+        tag("p", legend if mistakes else "None.", class_="small"),
+        tag("div", *(one.figure for one in mistakes), class_="gallery"),
+    ]

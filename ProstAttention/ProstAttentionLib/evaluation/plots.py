@@ -1,0 +1,44 @@
+"""The evaluation page's FROC plots."""
+
+import io
+from collections.abc import Mapping
+
+from matplotlib.figure import Figure
+
+from ProstAttentionLib.evaluation.metrics import Metrics
+from ProstAttentionLib.views.html import Markup, picture
+
+_PANELS = {
+    "What the product shows": ("product",),
+    "CS lesion map, and by zone": ("significant", "PZ", "TZ"),
+    "GS lesion map, by group": ("3+3", "3+4", "4+3", ">=8"),
+}
+_WIDEST_RATE = 3.0
+
+
+def froc_plots(curves: Mapping[str, Metrics]) -> Markup:
+    """Plot each curve that has lesions."""
+    figure = Figure(figsize=(10, 3.4), dpi=130, layout="constrained")
+    panels = figure.subplots(1, len(_PANELS), sharey=True)
+    panels[0].set_ylabel("Share of lesions found")
+    for axes, (title, names) in zip(panels, _PANELS.items(), strict=True):
+        axes.set(title=title, xlabel="False positives per patient")
+        axes.set(xlim=(-0.03, _WIDEST_RATE), ylim=(-0.02, 1.02))
+        axes.grid(alpha=0.3)
+        for name in names:
+            curve = curves.get(name)
+            if not curve or not curve["lesions"]:
+                continue
+            points = [*curve["points"], curve["points"][-1]]
+            rates = [point["false_positives"] / curve["exams"] for point in points]
+            rates[-1] = max(rates[-1], _WIDEST_RATE)
+            found = [point["found"] / curve["lesions"] for point in points]
+            axes.step(rates, found, where="post", label=f"{name} (n = {curve['lesions']})")
+            if name == "product":
+                low, high = ([p[f"sensitivity_{end}"] for p in points] for end in ("low", "high"))
+                axes.fill_between(rates, low, high, step="post", alpha=0.15, label="95% interval")
+        if axes.lines:
+            axes.legend(loc="lower right", fontsize=8)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return picture(buffer.getvalue(), "png", "FROC curves")

@@ -1,0 +1,1 @@
+"""Simulated lesions and phantoms, for training and demonstration. They never count as accuracy."""

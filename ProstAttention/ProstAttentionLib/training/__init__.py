@@ -1,0 +1,1 @@
+"""Training. The loop and all that it imports need only torch and NumPy."""

@@ -1,0 +1,189 @@
+"""Fits one network, from cached scans, in rounds that each end in a checkpoint."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ProstAttentionLib.atomic import staged_file
+from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS
+from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
+from ProstAttentionLib.training.losses import class_overlaps, default_loss, paper_loss
+from ProstAttentionLib.training.muon import Muon
+from ProstAttentionLib.training.presets import Recipe
+from ProstAttentionLib.training.samples import (
+    SCANS_PER_ROUND,
+    Batch,
+    training_round,
+    validation_batches,
+)
+
+_PLATEAU_EPOCHS = 25
+_WARM_UP_SHARE = 0.02
+_DECAY_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Job:
+    """One network to fit."""
+
+    recipe: Recipe
+    scans: Sequence[Path]
+    checkpoint: Path
+    seed: int
+    validation: Sequence[Path] = ()
+    """Scans by which the paper's schedule lowers its rate and picks its weights."""
+    phantoms: Sequence[Path] = ()
+    minutes: float | None = None
+    """A budget that replaces the recipe's epochs."""
+    start_from: dict[str, Tensor] | None = None
+    device: str = "cpu"
+
+
+@dataclass
+class Status:
+    """How far a job has come."""
+
+    rounds: int = 0
+    seconds: float = 0.0
+    done: float = 0.0
+    loss: float = math.inf
+    best_loss: float = math.inf
+    best_loss_epoch: float = 0.0
+    best_dice: float = -1.0
+
+
+def fit(job: Job, report: Callable[[Status], None] = lambda _: None) -> ProstAttentionNet:
+    """Train to the end of the budget, continuing from the job's checkpoint if there is one."""
+    trainer = _Trainer(job)
+    while trainer.status.done < 1:
+        trainer.run_round()
+        report(trainer.status)
+    return trainer.kept.cpu().eval()
+
+
+class _Trainer:
+    def __init__(self, job: Job) -> None:
+        self.job, self.recipe, self.status = job, job.recipe, Status()
+        self.device = torch.device(job.device)
+        torch.manual_seed(job.seed)
+        self.network = _new_network(job).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.kept: ProstAttentionNet = deepcopy(self.network)
+        self.optimisers = _optimisers(self.network, self.recipe)
+        if job.checkpoint.exists():
+            saved = torch.load(job.checkpoint, map_location=self.device, weights_only=True)
+            self.network.load_state_dict(saved["network"])
+            self.kept.load_state_dict(saved["kept"])
+            for optimiser, state in zip(self.optimisers, saved["optimisers"], strict=True):
+                optimiser.load_state_dict(state)
+            self.status = Status(**saved["status"])
+
+    @property
+    def epoch(self) -> float:
+        return self.status.rounds * SCANS_PER_ROUND / len(self.job.scans)
+
+    def run_round(self) -> None:
+        job, status, started = self.job, self.status, time.perf_counter()
+        batches = training_round(job.scans, job.phantoms, self.recipe, job.seed, status.rounds)
+        lesion_weight = float(self.epoch >= self.recipe.gland_only_epochs)
+        self.network.train()
+        losses = []
+        for position, batch in enumerate(batches):
+            if not self.recipe.follows_paper:
+                seconds = status.seconds + time.perf_counter() - started
+                done = self._done(status.rounds + (position + 1) / len(batches), seconds)
+                factor = min(done / _WARM_UP_SHARE, 1, max((1 - done) / _DECAY_SHARE, 0.01))
+                for optimiser in self.optimisers:
+                    optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * factor
+            losses.append(self._step(batch.to(self.device), lesion_weight))
+        status.rounds += 1
+        status.loss = sum(losses) / len(losses)
+        if self.recipe.follows_paper and job.validation and lesion_weight:
+            self._validate()
+        else:
+            self.kept.load_state_dict(self.network.state_dict())
+        status.seconds += time.perf_counter() - started
+        status.done = self._done(status.rounds, status.seconds)
+        self._save()
+
+    def _done(self, rounds: float, seconds: float) -> float:
+        if self.job.minutes is not None:
+            return seconds / (60 * self.job.minutes)
+        return rounds * SCANS_PER_ROUND / (self.recipe.epochs * len(self.job.scans))
+
+    def _step(self, batch: Batch, lesion_weight: float) -> float:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
+            logits = self.network(batch.inputs.contiguous(memory_format=torch.channels_last))
+        loss = (
+            paper_loss(logits, batch, lesion_weight)
+            if self.recipe.follows_paper
+            else default_loss(logits, batch)
+        )
+        self.network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
+        for optimiser in self.optimisers:
+            optimiser.step()
+        return loss.item()
+
+    @torch.no_grad()
+    def _validate(self) -> None:
+        """Halve the rate on a plateau, and keep the weights with the best validation Dice."""
+        self.network.eval()
+        loss, overlaps, status = 0.0, torch.zeros(2), self.status
+        for stored in validation_batches(self.job.validation, self.recipe):
+            batch = stored.to(self.device)
+            logits = self.network(batch.inputs)
+            loss += paper_loss(logits, batch, 1.0).item()
+            overlaps += class_overlaps(logits.lesion, batch).cpu()
+        if loss < status.best_loss:
+            status.best_loss, status.best_loss_epoch = loss, self.epoch
+        elif self.epoch - status.best_loss_epoch >= _PLATEAU_EPOCHS:
+            self.optimisers[0].param_groups[0]["lr"] /= 2
+            status.best_loss_epoch = self.epoch
+        dice = float(overlaps[0] / overlaps[1].clamp(min=1e-6))
+        if dice > status.best_dice:
+            status.best_dice = dice
+            self.kept.load_state_dict(self.network.state_dict())
+
+    def _save(self) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "kept": self.kept.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            "status": asdict(self.status),
+        }
+        with staged_file(self.job.checkpoint) as draft:
+            torch.save(state, draft)
+
+
+def _new_network(job: Job) -> ProstAttentionNet:
+    network = ProstAttentionNet(job.recipe.stage.architecture)
+    if job.start_from is not None:
+        network.load_state_dict(job.start_from)
+    elif network.lesion_decoder is not None and not job.recipe.follows_paper:
+        # Cancer is rare; starting from even odds would spend the first rounds learning only that.
+        network.state_dict()["lesion_decoder.classify.bias"][FIRST_GRADE_CLASS:] = -4.5
+    return network
+
+
+def _optimisers(network: ProstAttentionNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.follows_paper:
+        # Keras' L2 penalty, which the paper used, has twice the gradient of torch's decay.
+        return [torch.optim.Adam(network.parameters(), rate, weight_decay=2 * decay)]
+    kernels = [one for one in network.parameters() if one.ndim == 4 and one.shape[-1] > 1]
+    others = [one for one in network.parameters() if one.ndim < 4 or one.shape[-1] == 1]
+    return [Muon(kernels, rate, decay), torch.optim.Adam(others, rate, fused=True)]
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Tell whether mixed precision is native here. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001

@@ -1,0 +1,65 @@
+"""What a training run was asked to do."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.model import Manifest
+from ProstAttentionLib.training.presets import PRESETS, Recipe
+
+_FINE_TUNING_RATE = 0.15
+_FINE_TUNING_EPOCHS = 0.2
+_LOCATOR_TIME_SHARE = 0.12
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides the weights. A run resumes only under the same plan."""
+
+    preset: str = "default"
+    folds: int = 3
+    seed: int = 0
+    epochs: int | None = None
+    minutes: float | None = None
+    """For each fold, in place of epochs."""
+    simulate_lesions: bool | None = None
+    """None leaves it to the preset."""
+    fine_tune: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise InputError(f"There is no preset {self.preset!r}; choose {', '.join(PRESETS)}.")
+        if self.folds < 2:
+            raise InputError("Calibration needs held-out patients; use 2 folds or more.")
+        if self.seed < 0 or not all(b > 0 for b in (self.epochs, self.minutes) if b is not None):
+            raise InputError("Epochs and minutes must be above 0, and the seed 0 or more.")
+
+    def recipes(self, start: Manifest | None = None) -> dict[str, Recipe]:
+        """Return the recipe for the `network`, and for the `locator` if the preset has one."""
+        preset = PRESETS[self.preset]
+        stages = (preset.network.stage, preset.locator and preset.locator.stage)
+        if start is not None and stages != (start.network, start.locator):
+            raise InputError("The model to fine-tune has another network; name its --preset.")
+        recipes = {}
+        for name, recipe in vars(preset).items():
+            if recipe is None:
+                continue
+            changes: dict[str, Any] = {}
+            epochs = recipe.epochs * (self.epochs or preset.network.epochs) / preset.network.epochs
+            if start is not None:
+                changes |= {"learning_rate": recipe.learning_rate * _FINE_TUNING_RATE}
+                changes |= {"gland_only_epochs": 0}
+                epochs *= 1 if self.epochs else _FINE_TUNING_EPOCHS
+            if self.simulate_lesions is not None:
+                changes |= {"simulate_lesions": self.simulate_lesions}
+            recipes[name] = replace(recipe, epochs=max(1, round(epochs)), **changes)
+        return recipes
+
+    def minutes_for(self, name: str) -> float | None:
+        """Share a fold's time between its networks."""
+        if self.minutes is None or PRESETS[self.preset].locator is None:
+            return self.minutes
+        return self.minutes * (
+            _LOCATOR_TIME_SHARE if name == "locator" else 1 - _LOCATOR_TIME_SHARE
+        )

@@ -1,0 +1,89 @@
+"""Named recipes: a network, its preprocessing, its loss and its schedule."""
+
+from dataclasses import dataclass, replace
+
+from ProstAttentionLib.network.architecture import Architecture, Design
+from ProstAttentionLib.network.inputs import Scaling, Stage
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one network is trained."""
+
+    stage: Stage
+    patch_px: int
+    batch_slices: int
+    learning_rate: float
+    weight_decay: float
+    epochs: int
+    follows_paper: bool
+    """Use the paper's loss and schedule and no augmentation, in place of ours."""
+    simulate_lesions: bool
+    gland_only_epochs: int = 0
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The network that finds lesions, and the small one that first finds the gland, if any."""
+
+    network: Recipe
+    locator: Recipe | None = None
+
+
+def _paper(design: Design, learning_rate: float = 1e-3, weight_decay: float = 1e-4) -> Preset:
+    architecture = Architecture(design, widths=(32, 64, 128, 256, 512))
+    has_gland_decoder = design in (Design.GLAND_ATTENTION, Design.PERIPHERAL_ATTENTION)
+    if design is Design.PERIPHERAL_ATTENTION:
+        architecture = replace(architecture, zones=True)
+    return Preset(
+        Recipe(
+            Stage(architecture, Scaling.RANGE, pixel_mm=1.0, slice_mm=3.0, central_crop_px=96),
+            patch_px=96,
+            batch_slices=32,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            epochs=200,
+            follows_paper=True,
+            simulate_lesions=False,
+            gland_only_epochs=20 if has_gland_decoder else 0,
+        )
+    )
+
+
+_NETWORK = Architecture(
+    Design.GLAND_ATTENTION,
+    (16, 24, 40, 64, 96),
+    context_slices=2,
+    zones=True,
+    light_decoders=True,
+    position_channels=True,
+)
+_LOCATOR = Architecture(Design.GLAND_ONLY, (8, 16, 32, 48), context_slices=2, light_decoders=True)
+_DEFAULT = Recipe(
+    Stage(_NETWORK, Scaling.GLAND, pixel_mm=1.0),
+    patch_px=80,
+    batch_slices=12,
+    learning_rate=4e-3,
+    weight_decay=0.05,
+    epochs=600,
+    follows_paper=False,
+    simulate_lesions=True,
+)
+
+PRESETS = {
+    "default": Preset(
+        _DEFAULT,
+        locator=replace(
+            _DEFAULT,
+            stage=Stage(_LOCATOR, Scaling.LOCAL, pixel_mm=3.0),
+            patch_px=48,
+            batch_slices=24,
+            learning_rate=6e-3,
+            epochs=400,
+        ),
+    ),
+    "paper": _paper(Design.GLAND_ATTENTION),
+    "paper-pz": _paper(Design.PERIPHERAL_ATTENTION),
+    "unet": _paper(Design.UNET),
+    "attention-unet": _paper(Design.ATTENTION_UNET, learning_rate=1.82e-2, weight_decay=1.95e-5),
+}
