@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
-from numpy.typing import NDArray
 
 from ProstAttentionLib.anatomy import Anatomy
 from ProstAttentionLib.candidates import (
@@ -70,33 +68,24 @@ def analyze(  # noqa: PLR0913
         labels[tuple(candidate.voxels.T)] = number
         lesions.append(_lesion(number, candidate, exam, anatomy, graded=bool(manifest.grades)))
 
-    def on_t2w(voxels: NDArray[np.generic]) -> sitk.Image:
-        return exam.output_grid.embed(anatomy.grid.image(voxels))
-
-    identity = ModelIdentity(
-        manifest.name, manifest.version, manifest.grade_validated, backend, prediction.device
-    )
-    return Result(
-        Findings(
-            gland=measure_gland(exam, anatomy),
-            operating_point=operating_point,
-            lesions=tuple(lesions),
-            model=identity,
-            calibration=manifest.calibration,
-            input_notes=exam.notes,
-            series=exam.choices,
-            simulated=exam.simulated,
-            psa=psa,
+    findings = Findings(
+        gland=measure_gland(exam, anatomy),
+        operating_point=operating_point,
+        lesions=tuple(lesions),
+        model=ModelIdentity(
+            manifest.name, manifest.version, manifest.grade_validated, backend, prediction.device
         ),
-        gland=on_t2w(anatomy.gland.view(np.uint8)),
-        zones=None if anatomy.zones is None else on_t2w(anatomy.zones),
-        candidates=on_t2w(labels),
-        not_assessed=on_t2w((anatomy.gland & (anatomy.adc == 0)).view(np.uint8)),
-        probability=on_t2w(np.round(100 * probability).astype(np.uint8)),
-        gleason_map=on_t2w(groups) if manifest.grades else None,
-        exam=exam,
-        prediction=prediction,
+        calibration=manifest.calibration,
+        input_notes=exam.notes,
+        series=exam.choices,
+        simulated=exam.simulated,
+        psa=psa,
     )
+    percent = np.round(100 * probability).astype(np.uint8)
+    result = Result.on_t2w(
+        findings, exam, anatomy, labels, percent, groups if manifest.grades else None
+    )
+    return replace(result, prediction=prediction)
 
 
 def _predict_or_explain(

@@ -40,6 +40,11 @@ class Grid:
         """The middle of the field of view."""
         return self.to_patient((np.array(self.size) - 1) / 2)
 
+    @property
+    def middle_voxel_mm(self) -> list[float]:
+        """The voxel nearest the middle, so that a view through it does not blend two slices."""
+        return self.to_patient(np.array(self.size) // 2).tolist()
+
     def to_patient(self, indices: ArrayLike) -> NDArray[np.float64]:
         """Map x, y, z indices, one point a row, to patient space."""
         offsets = (np.asarray(indices, float) * self.spacing_mm) @ self.axes.T
@@ -109,13 +114,16 @@ class Grid:
         """Look up a label image at this grid's voxels."""
         return sitk.GetArrayFromImage(self.resample(image, sitk.sitkNearestNeighbor))
 
+    def spans(self, part: "Grid") -> tuple[slice, ...]:
+        """Return where a part of this grid lies in it, along x, y and z."""
+        start = np.round(self.to_index(part.origin_mm)).astype(int).tolist()
+        return tuple(slice(at, at + count) for at, count in zip(start, part.size, strict=True))
+
     def embed(self, box: sitk.Image) -> sitk.Image:
         """Expand a box of this grid's voxels, in any axis order, to the whole grid."""
         part = self.around(Grid.of(box).corners_of())
         whole = self.image(np.zeros(self.size[::-1], sitk.GetArrayViewFromImage(box).dtype))
-        start = np.round(self.to_index(part.origin_mm)).astype(int).tolist()
-        where = tuple(slice(at, at + count) for at, count in zip(start, part.size, strict=True))
-        whole[where] = part.resample(box, sitk.sitkNearestNeighbor)
+        whole[self.spans(part)] = part.resample(box, sitk.sitkNearestNeighbor)
         return whole
 
     def averages(self, image: sitk.Image) -> NDArray[np.float32]:
@@ -129,6 +137,12 @@ class Grid:
             tuple((np.array(self.spacing_mm) / samples).tolist()),
         )
         return sitk.GetArrayFromImage(sitk.BinShrink(finer.resample(image), samples.tolist()))
+
+
+def trimmed(image: sitk.Image) -> sitk.Image | None:
+    """Return the box around an image's non-zero voxels, or None if it has none."""
+    grid, filled = Grid.of(image), sitk.GetArrayViewFromImage(image) != 0
+    return image[grid.spans(grid.around(grid.corners_of(filled)))] if filled.any() else None
 
 
 def to_axial_order(image: sitk.Image) -> sitk.Image:

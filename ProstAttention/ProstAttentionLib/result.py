@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 
+from ProstAttentionLib.anatomy import Anatomy
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.gleason import Colour, GleasonGroup, colour_of
@@ -135,6 +138,32 @@ class Result:
     exam: Exam | None = field(default=None, repr=False)
     prediction: Prediction | None = field(default=None, repr=False)
     """Like `exam`, present after an analysis and absent from a result that was loaded."""
+
+    @classmethod
+    def on_t2w(
+        cls,
+        findings: Findings,
+        exam: Exam,
+        anatomy: Anatomy,
+        candidates: NDArray[Any],
+        probability: NDArray[Any],
+        gleason_map: NDArray[Any] | None,
+    ) -> Self:
+        """Build a result from arrays on the anatomy's box."""
+
+        def whole(voxels: NDArray[Any]) -> sitk.Image:
+            return exam.output_grid.embed(anatomy.grid.image(voxels))
+
+        return cls(
+            findings,
+            gland=whole(anatomy.gland.view(np.uint8)),
+            zones=None if anatomy.zones is None else whole(anatomy.zones),
+            candidates=whole(candidates),
+            not_assessed=whole((anatomy.gland & (anatomy.adc == 0)).view(np.uint8)),
+            probability=whole(probability),
+            gleason_map=None if gleason_map is None else whole(gleason_map),
+            exam=exam,
+        )
 
     def at(self, fp_per_patient: float | None = None, *, threshold: float | None = None) -> Self:
         """Move to another operating point. This only filters; no network runs."""

@@ -21,6 +21,8 @@ class Concept(NamedTuple):
 ANATOMICAL_STRUCTURE = Concept("91723000", "SCT", "Anatomical Structure")
 PROSTATE = Concept("41216001", "SCT", "Prostate")
 ABNORMAL_STRUCTURE = Concept("49755003", "SCT", "Morphologically Abnormal Structure")
+PERIPHERAL = Concept("279706003", "SCT", "Peripheral zone of the prostate")
+TRANSITION = Concept("399384005", "SCT", "Transition zone of the prostate")
 LESION = Concept("52988006", "SCT", "Lesion")
 
 

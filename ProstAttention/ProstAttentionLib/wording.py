@@ -88,7 +88,7 @@ def model_opinion(lesion: Lesion, findings: Findings) -> str:
     if lesion.score is None:
         return "no score, since the reader added this lesion."
     chances = ", ".join(
-        f"{GleasonGroup(group).label} {chance:.0%}"
+        f"{GleasonGroup(group).label}:\N{NO-BREAK SPACE}{chance:.0%}"
         for group, chance in (lesion.gleason_probabilities or {}).items()
     )
     grade = f"If cancer, Gleason {chances} ({grade_status(findings)})." if chances else "Ungraded."
@@ -103,13 +103,18 @@ def patient_text(source: DicomSource) -> str:
     )
 
 
+def is_partly_unassessed(findings: Findings) -> bool:
+    """Tell whether more is missing than the few blank voxels at the rim of every ADC."""
+    return findings.gland.not_assessed_ml > _NOTABLE_UNASSESSED_SHARE * findings.gland.volume_ml
+
+
 def warnings(findings: Findings) -> list[str]:
     """List what a reader must know before trusting the result."""
     gland = findings.gland
     found = [SIMULATED] if findings.simulated else []
     if gland.cut_off:
         found.append("The gland is cut off by the field of view, so its volume may be too small.")
-    if gland.not_assessed_ml > _NOTABLE_UNASSESSED_SHARE * gland.volume_ml:
+    if is_partly_unassessed(findings):
         found.append(
             f"{gland.not_assessed_ml:.1f} mL of the gland "
             f"({gland.not_assessed_ml / gland.volume_ml:.0%}) was not assessed, "

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.typed_numbers import parse_number
 
 _COHORT = "a folder of exam folders or DICOM studies, a PI-CAI download, or a CSV manifest"
 
@@ -128,10 +129,7 @@ def _path(text: str) -> Path:
 
 
 def _number(text: str) -> float:
-    whole, comma, fraction = text.partition(",")
-    if comma and len(fraction) == 3 and whole.strip("0"):
-        raise argparse.ArgumentTypeError(f"{text} is ambiguous, so write it without the comma")
     try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+        return parse_number(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error).partition(";")[0]) from None

@@ -52,7 +52,9 @@ class Assessment:
                 else "They are left out"
             )
             notes.append(f"The model trained on {len(self.trained_on)} of these exams. {fate}.")
-        notes += [f"{name} is left out. {cause}" for name, cause in self.skipped.items()]
+        for cause in dict.fromkeys(self.skipped.values()):
+            names = ", ".join(name for name, why in self.skipped.items() if why == cause)
+            notes.append(f"Left out: {names}. {cause}")
         return notes + [
             f"{one.id} gave no result, and counts as a failure. {one.refusal}"
             for one in self.outcomes
@@ -78,7 +80,7 @@ def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessm
         if outcome.is_informative:
             assessment.outcomes.append(outcome)
         else:
-            assessment.skipped[member.id] = "It has no labels."
+            assessment.skipped[member.id] = "There are no labels."
     assessment.trained_on = [one.id for one, _ in cases if one.patient in seen_patients]
     if not settings.include_training:
         assessment.outcomes = [o for o in assessment.outcomes if o.patient not in seen_patients]
@@ -117,4 +119,4 @@ def _nothing_left(assessment: Assessment) -> InputError:
             "give other exams, or add --include-training for figures that flatter."
         )
     name, cause = next(iter(assessment.skipped.items()))
-    return InputError(f"No exam could be measured; the first, {name}, is left out: {cause}")
+    return InputError(f"No exam could be measured; for the first, {name}: {cause}")

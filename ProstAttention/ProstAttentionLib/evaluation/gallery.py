@@ -16,6 +16,7 @@ from ProstAttentionLib.wording import location
 _TRUTH_COLOUR = (255, 70, 70)
 _CANDIDATE_COLOUR = (255, 220, 0)
 _FIELD_MM = 70.0
+_PIXELS = 240
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def mistakes(
     def figure(at_mm: tuple[float, ...], ids: list[int], caption: str) -> Markup:
         drawn = [(result.candidates, lesion_id, _CANDIDATE_COLOUR) for lesion_id in ids]
         outlines = [(result.gland, 1, GLAND_COLOUR), truth, *drawn]
-        pair = tag("div", *key_images(exam, at_mm, at_mm, _FIELD_MM, outlines), class_="pair")
+        pair = tag(
+            "div", *key_images(exam, at_mm, at_mm, _FIELD_MM, outlines, _PIXELS), class_="pair"
+        )
         return tag("figure", pair, tag("figcaption", f"{outcome.id}: {caption}"))
 
     candidates = list(zip(result.findings.lesions, outcome.candidates, strict=True))

@@ -25,12 +25,13 @@ _KAPPAS = {
 }
 
 
-def figure_text(figure: Metrics) -> str:
+def figure_text(figure: Metrics, digits: int = 3) -> str:
     """Format a figure with its interval."""
     if figure["value"] is None:
         return "not measurable"
-    interval = "" if figure["low"] is None else f" ({figure['low']:.3f} to {figure['high']:.3f})"
-    return f"{figure['value']:.3f}{interval}"
+    value, low, high = (figure[key] for key in ("value", "low", "high"))
+    interval = "" if low is None else f" ({low:.{digits}f} to {high:.{digits}f})"
+    return f"{value:.{digits}f}{interval}"
 
 
 def shown_text(shown: Metrics) -> str:
@@ -67,7 +68,11 @@ def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
 def _detection(metrics: Metrics) -> list[Markup]:
     shown = metrics["shown"]
     sensitivities = (
-        (name, curve["lesions"], *map(figure_text, curve["sensitivity_at_fp"].values()))
+        (
+            name,
+            curve["lesions"],
+            *(figure_text(one, 2) for one in curve["sensitivity_at_fp"].values()),
+        )
         for name, curve in metrics["froc"].items()
         if curve["lesions"]
     )

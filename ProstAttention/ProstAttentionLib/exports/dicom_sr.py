@@ -57,10 +57,16 @@ def _group(
     number: int, segment: Segment, findings: Findings, segmentation: hd.seg.Segmentation
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
     lesion = segment.lesion
+    source_series_uid = segmentation.ReferencedSeriesSequence[0].SeriesInstanceUID
     description = segmentation.get_segment_description(number)
     group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         tracking_identifier=hd.sr.TrackingIdentifier(description.tracking_uid, segment.name),
-        referenced_segment=hd.sr.ReferencedSegment.from_segmentation(segmentation, number),
+        referenced_segment=hd.sr.ReferencedSegment(
+            segmentation.SOPClassUID,
+            segmentation.SOPInstanceUID,
+            number,
+            source_series=hd.sr.SourceSeriesForSegmentation(source_series_uid),
+        ),
         finding_type=Code(*segment.type),
         finding_sites=[
             hd.sr.FindingSite(Code(*PROSTATE), _SIDES.get(lesion.side) if lesion else None)

@@ -29,6 +29,9 @@ def load(
     device: str,
 ) -> Callable[[Volume], Volume]:
     """Return the forward pass. An ONNX file describes its own architecture."""
+    if device == "cuda":
+        # This finds the CUDA libraries that pip installed beside onnxruntime-gpu.
+        onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
     # Idle threads that spin would take the cores from the resampling that follows.

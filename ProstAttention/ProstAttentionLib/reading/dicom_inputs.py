@@ -1,6 +1,7 @@
 """Reads the T2w and the ADC from a DICOM study, or from one folder for each series."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -24,6 +25,17 @@ from ProstAttentionLib.reading.pair import ImagePair
 _SERIES_NAMED_IN_A_MESSAGE = 12
 
 
+@dataclass(frozen=True, repr=False)
+class ChosenSeries:
+    """What will be read from a study."""
+
+    t2w: Series
+    adc: list[Series]
+    """The ADC map, or the DWI to compute it from."""
+    reasons: tuple[str, str]
+    notes: tuple[str, ...]
+
+
 def list_study(folder: Path) -> Listing:
     """List the series of the one study under a folder."""
     listing = _list(folder, "study")
@@ -32,10 +44,14 @@ def list_study(folder: Path) -> Listing:
 
 
 def read_study(
-    study: Path | Listing, t2w_series: int | None = None, adc_series: int | None = None
+    folder: Path, t2w_series: int | None = None, adc_series: int | None = None
 ) -> ImagePair:
-    """Pick the T2w and the ADC from a study, unless their series numbers are given."""
-    listing = study if isinstance(study, Listing) else list_study(study)
+    """Read the T2w and the ADC from a study folder."""
+    return read_chosen(choose_series(list_study(folder), t2w_series, adc_series))
+
+
+def choose_series(listing: Listing, t2w_series: int | None, adc_series: int | None) -> ChosenSeries:
+    """Pick the T2w and the ADC, unless their series numbers are given."""
     found = listing.series
     t2w = choose_t2w(found) if t2w_series is None else _numbered(found, t2w_series, adc=False)
     if t2w is None:
@@ -51,15 +67,21 @@ def read_study(
             "add either to the folder, or name the ADC's series number."
         )
     check_roles(t2w.series, sources[0])
-    adc_image, notes = _read_adc(sources)
-    if listing.unreadable_files:
-        notes += (f"{listing.unreadable_files} damaged DICOM files were passed over.",)
     reason = adc.reason if adc else "the study has no ADC map"
-    choices = (
+    reasons = (
         f"T2w: {t2w.series.label}: {t2w.reason}.",
         f"ADC: {' and '.join(series.label for series in sources)}: {reason}.",
     )
-    return ImagePair(read_volume(t2w.series), adc_image, notes, source_of(t2w.series), choices)
+    damaged = f"Damaged DICOM files were passed over: {listing.unreadable_files}."
+    return ChosenSeries(
+        t2w.series, sources, reasons, (damaged,) if listing.unreadable_files else ()
+    )
+
+
+def read_chosen(chosen: ChosenSeries) -> ImagePair:
+    """Read the pixels of the chosen series, and of no others."""
+    t2w, (adc, notes) = read_volume(chosen.t2w), _read_adc(chosen.adc)
+    return ImagePair(t2w, adc, notes + chosen.notes, source_of(chosen.t2w), chosen.reasons)
 
 
 def read_series_pair(t2w: sitk.Image | Path, adc: sitk.Image | Path) -> ImagePair:

@@ -17,8 +17,8 @@ _SAME_IMAGE_CORRELATION = 0.97
 
 _ADC_UNIT_FACTORS = (1.0, 1e3, 1e6, 1e12)
 """From 10⁻⁶ mm²/s, 10⁻³ mm²/s, mm²/s and m²/s to the first of them."""
-_BRIGHT_ADC = (800.0, 6000.0)
-"""Where an ADC's 95th percentile can lie: between muscle and twice free water."""
+_BRIGHT_ADC = (400.0, 8000.0)
+"""Where an ADC's 95th percentile can lie. This picks the unit; the gland is checked later."""
 _SMALLEST_MEASURED_ADC = 50.0
 """No tissue is this low; such values are padding that interpolation has smeared."""
 
@@ -75,23 +75,27 @@ def _clean_t2w(grid: Grid, voxels: Volume) -> sitk.Image:
     floor = min(float(np.percentile(_sparse(voxels), 0.5)), 0.0)
     voxels = np.maximum(voxels - floor, 0)
     imaged = grid.around(grid.corners_of(voxels > 0))
-    x, y, z = np.round(grid.to_index(imaged.origin_mm)).astype(int)
-    columns, rows, slices = imaged.size
-    return imaged.image(voxels[z : z + slices, y : y + rows, x : x + columns])
+    return imaged.image(voxels[grid.spans(imaged)[::-1]])
 
 
 def _clean_adc(voxels: Volume) -> Volume:
     """Convert to 10⁻⁶ mm²/s, with exactly 0 for padding."""
     voxels[np.ptp(voxels, axis=(1, 2)) == 0] = 0
+    voxels *= adc_unit_factor(voxels)
+    # The allowance keeps a value of exactly the floor on the same side in every unit.
+    voxels[voxels < _SMALLEST_MEASURED_ADC - 0.01] = 0
+    return np.minimum(voxels, _BRIGHT_ADC[1])
+
+
+def adc_unit_factor(voxels: Volume) -> float:
+    """Return what an ADC must be multiplied by to be in 10⁻⁶ mm²/s."""
     sample = _sparse(voxels)
     # The floor is relative here because the unit is still unknown.
     sample = sample[sample > 1e-3 * np.percentile(sample, 99.9)]
     bright = float(np.percentile(sample, 95)) if sample.size else 0.0
     for factor in _ADC_UNIT_FACTORS:
         if _BRIGHT_ADC[0] <= bright * factor <= _BRIGHT_ADC[1]:
-            voxels *= factor
-            voxels[voxels < _SMALLEST_MEASURED_ADC] = 0
-            return np.minimum(voxels, _BRIGHT_ADC[1])
+            return factor
     raise NotAnAdcError(
         f"The image given as the ADC has values up to about {bright:.3g}, which fits no ADC unit, "
         "so it may be high-b DWI or rescaled; give the ADC map itself."

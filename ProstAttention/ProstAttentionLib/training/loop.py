@@ -17,8 +17,8 @@ from ProstAttentionLib.training.losses import class_overlaps, default_loss, pape
 from ProstAttentionLib.training.muon import Muon
 from ProstAttentionLib.training.presets import Recipe
 from ProstAttentionLib.training.samples import (
-    SCANS_PER_ROUND,
     Batch,
+    epochs_after,
     training_round,
     validation_batches,
 )
@@ -85,7 +85,7 @@ class _Trainer:
 
     @property
     def epoch(self) -> float:
-        return self.status.rounds * SCANS_PER_ROUND / len(self.job.scans)
+        return epochs_after(self.status.rounds, self.job.scans)
 
     def run_round(self) -> None:
         job, status, started = self.job, self.status, time.perf_counter()
@@ -114,7 +114,7 @@ class _Trainer:
     def _done(self, rounds: float, seconds: float) -> float:
         if self.job.minutes is not None:
             return seconds / (60 * self.job.minutes)
-        return rounds * SCANS_PER_ROUND / (self.recipe.epochs * len(self.job.scans))
+        return epochs_after(rounds, self.job.scans) / self.recipe.epochs
 
     def _step(self, batch: Batch, lesion_weight: float) -> float:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):

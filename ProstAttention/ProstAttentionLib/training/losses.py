@@ -11,6 +11,8 @@ from ProstAttentionLib.training.samples import Batch
 
 _GLAND_WEIGHTS = (0.002, 0.14, 0.14)
 _LESION_WEIGHTS = (0.002, 0.14, 0.1715, 0.1715, 0.1715, 0.1715)
+_GRADE_DOUBT = 0.25
+"""Groups overlap widely on MRI, and a few memorised lesions must not make the model sure."""
 _UNKNOWN = -1
 _TINY = 1e-6
 
@@ -85,7 +87,9 @@ def default_loss(logits: Logits, batch: Batch) -> Tensor:
         graded = (batch.grade != NO_GRADE) & (batch.lesion > 0)
         if graded.any():
             total = total + 0.15 * functional.cross_entropy(
-                grades.movedim(1, -1)[graded], batch.grade[graded].long()
+                grades.movedim(1, -1)[graded],
+                batch.grade[graded].long(),
+                label_smoothing=_GRADE_DOUBT,
             )
     return total
 

@@ -43,6 +43,11 @@ class Batch(NamedTuple):
         return Batch(*(part.to(device) for part in self))
 
 
+def epochs_after(rounds: float, scans: Sequence[Path]) -> float:
+    """Return how often each scan has been seen."""
+    return rounds * SCANS_PER_ROUND / len(scans)
+
+
 def training_round(
     scans: Sequence[Path], phantoms: Sequence[Path], recipe: Recipe, seed: int, index: int
 ) -> list[Batch]:

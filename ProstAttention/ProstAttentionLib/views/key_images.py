@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
@@ -18,7 +18,6 @@ from ProstAttentionLib.views.windowing import ADC_WINDOW, window_around_gland
 Outline = tuple[sitk.Image, int, Colour]
 """A label image, the label to draw around, and its colour."""
 
-_PIXELS = 440
 _SCALE_BAR_MM = 10
 
 
@@ -28,15 +27,14 @@ def key_images(
     through_mm: ArrayLike,
     field_mm: float,
     outlines: Sequence[Outline],
+    pixels: int = 440,
 ) -> list[Markup]:
     """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the ADC there."""
     native = Grid.of(exam.t2w)
     index = native.to_index(centre_mm)
     index[2] = np.round(native.to_index(through_mm)[2])
-    pixel_mm = field_mm / _PIXELS
-    view = native.recentred(
-        native.to_patient(index), (_PIXELS, _PIXELS, 1), (pixel_mm, pixel_mm, 1)
-    )
+    pixel_mm = field_mm / pixels
+    view = native.recentred(native.to_patient(index), (pixels, pixels, 1), (pixel_mm, pixel_mm, 1))
     edges = [(_edge(labels, label, view), colour) for labels, label, colour in outlines]
     t2w, adc = view.values(exam.t2w)[0], view.values(exam.adc)[0]
     pictures = []
@@ -57,15 +55,16 @@ def _edge(labels: sitk.Image, label: int, view: Grid) -> Mask:
     near = Grid.of(labels).around(view.corners_of(), 4.0)
     region = near.image((near.labels(labels) == label).astype(np.float32))
     inside = view.values(region)[0] > 0.5
-    grown = inside.copy()
-    for axis in (0, 1, 0, 1):
-        grown |= np.roll(grown, 1, axis) | np.roll(grown, -1, axis)
-    return np.asarray(grown & ~inside)
+    grown = Image.fromarray(inside.view(np.uint8)).filter(
+        ImageFilter.MaxFilter(5 if view.size[0] > 300 else 3)
+    )
+    return (np.asarray(grown) > 0) & ~inside
 
 
 def _annotated(image: Image.Image, name: str, pixel_mm: float) -> bytes:
-    draw, font = ImageDraw.Draw(image), ImageFont.load_default(22)
-    middle, far = _PIXELS // 2, _PIXELS - 8
+    pixels = image.width
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(pixels // 20)
+    middle, far = pixels // 2, pixels - 8
     bar = _SCALE_BAR_MM / pixel_mm
     draw.line([(far - bar, far), (far, far)], "white", 3)
     for text, position, anchor in (
@@ -78,5 +77,5 @@ def _annotated(image: Image.Image, name: str, pixel_mm: float) -> bytes:
     ):
         draw.text(position, text, "white", font, anchor, stroke_width=2, stroke_fill="black")
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=92, subsampling=0)
+    image.save(buffer, "JPEG", quality=88, subsampling=0)
     return buffer.getvalue()

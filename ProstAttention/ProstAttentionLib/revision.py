@@ -1,0 +1,124 @@
+"""Brings a result up to date with the reader's outlines, and keeps them through a second run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import SimpleITK as sitk
+
+from ProstAttentionLib.anatomy import Anatomy
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.measurements import measure_gland, measure_lesion
+from ProstAttentionLib.preprocessing import adc_on
+from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
+from ProstAttentionLib.regions import distance_mm
+from ProstAttentionLib.result import Findings, Lesion, Result
+from ProstAttentionLib.review import Verdict
+
+_SAME_LESION_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """Masks on any grid. A lesion that was erased is absent."""
+
+    gland: sitk.Image | None
+    lesions: Mapping[int, sitk.Image]
+    zones: sitk.Image | None = None
+    probability: sitk.Image | None = None
+    gleason_map: sitk.Image | None = None
+
+
+def remeasure(findings: Findings, exam: Exam, outlines: Outlines) -> Result:
+    """Measure every outline afresh. One with a new id becomes a lesion that the reader added."""
+    anatomy = _anatomy(exam, outlines)
+    known = {lesion.id: lesion for lesion in findings.lesions}
+    lesions, voxels_by_id = [], {}
+    for lesion_id in dict.fromkeys([*known, *outlines.lesions]):
+        outline, earlier = outlines.lesions.get(lesion_id), known.get(lesion_id)
+        voxels = (
+            np.empty((0, 3), int) if outline is None else np.argwhere(anatomy.grid.labels(outline))
+        )
+        if len(voxels):
+            measured = vars(measure_lesion(voxels, exam, anatomy))
+            added = Lesion(
+                **measured, id=lesion_id, score=None, gleason=None, gleason_probabilities=None
+            )
+            lesions.append(replace(earlier, **measured) if earlier else _accepted(added))
+            voxels_by_id[lesion_id] = voxels
+        elif earlier and findings.is_shown(earlier):
+            # Erasing a lesion rejects it. Its record stays, with whatever the reader entered.
+            lesions.append(
+                replace(earlier, review=replace(earlier.review, verdict=Verdict.REJECTED))
+            )
+    findings = replace(findings, gland=measure_gland(exam, anatomy), lesions=tuple(lesions))
+
+    labels = np.zeros(anatomy.gland.shape, np.min_scalar_type(max(voxels_by_id, default=0)))
+    # Where outlines overlap, a reported lesion prevails, and then the smaller one.
+    for lesion in sorted(lesions, key=lambda one: (one in findings.reported, -one.volume_ml)):
+        if lesion.id in voxels_by_id:
+            labels[tuple(voxels_by_id[lesion.id].T)] = lesion.id
+    probability = np.zeros(labels.shape, np.uint8)
+    if outlines.probability is not None:
+        probability = anatomy.grid.labels(outlines.probability)
+    groups = None if outlines.gleason_map is None else anatomy.grid.labels(outlines.gleason_map)
+    return Result.on_t2w(findings, exam, anatomy, labels, probability, groups)
+
+
+def carry_over(
+    earlier: Findings, outlines: Mapping[int, sitk.Image], fresh: Result
+) -> tuple[Findings, dict[int, int]]:
+    """Merge a new run with the reader's work on an earlier one.
+
+    Returns the findings, and the id that each of the new run's surviving candidates now has.
+    """
+    kept = [lesion for lesion in earlier.lesions if lesion.is_readers_work]
+    taken = {lesion.id for lesion in kept} | set(outlines)
+    superseded = {one.id for one in fresh.findings.lesions if one.score in {k.score for k in kept}}
+    for outline in outlines.values():
+        grid = Grid.of(outline)
+        under = grid.labels(fresh.candidates)[sitk.GetArrayViewFromImage(outline) > 0]
+        superseded |= {
+            lesion.id
+            for lesion in fresh.findings.lesions
+            if (under == lesion.id).sum() * grid.voxel_ml >= _SAME_LESION_SHARE * lesion.volume_ml
+        }
+    new = [lesion for lesion in fresh.findings.lesions if lesion.id not in superseded]
+    spare = count(max([*taken, *(lesion.id for lesion in new)], default=0) + 1)
+    new_ids = {lesion.id: next(spare) if lesion.id in taken else lesion.id for lesion in new}
+    lesions = [*kept, *(replace(lesion, id=new_ids[lesion.id]) for lesion in new)]
+    lesions.sort(key=lambda lesion: -(lesion.score or 0))
+    merged = replace(
+        fresh.findings, lesions=tuple(lesions), psa=earlier.psa, gland_edited=earlier.gland_edited
+    )
+    return merged, new_ids
+
+
+def _accepted(lesion: Lesion) -> Lesion:
+    return replace(lesion, review=replace(lesion.review, verdict=Verdict.ACCEPTED))
+
+
+def _anatomy(exam: Exam, outlines: Outlines) -> Anatomy:
+    no_gland = InputError("The gland's outline is gone; undo that, or run the analysis again.")
+    if outlines.gland is None:
+        raise no_gland
+    images = [outlines.gland, *outlines.lesions.values(), outlines.probability]
+    corners = np.concatenate([Grid.of(image).corners_of() for image in images if image is not None])
+    grid = Grid.of(exam.t2w).around(corners, 2.0)
+    gland = grid.labels(outlines.gland) > 0
+    if not gland.any():
+        raise no_gland
+    zones = None
+    if outlines.zones is not None:
+        zones = grid.labels(outlines.zones)
+        if (added := gland & (zones == 0)).any():
+            to_peripheral, to_transition = (
+                distance_mm(zones == zone, grid)[added]
+                for zone in (PERIPHERAL_ZONE, TRANSITION_ZONE)
+            )
+            zones[added] = np.where(to_peripheral < to_transition, PERIPHERAL_ZONE, TRANSITION_ZONE)
+        zones[~gland] = 0
+    return Anatomy(grid, gland, zones, adc_on(exam, grid))
