@@ -1,0 +1,61 @@
+"""Slicer's entry point: the module, its widget and logic, and the self-test."""
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
+
+from ProstAttentionSlicer.logic import ProstAttentionLogic
+from ProstAttentionSlicer.reading_layout import register_layouts
+from ProstAttentionSlicer.terminology import load_terminology
+from ProstAttentionSlicer.widget import ProstAttentionWidget
+
+__all__ = ["ProstAttention", "ProstAttentionLogic", "ProstAttentionTest", "ProstAttentionWidget"]
+
+
+class ProstAttention(ScriptedLoadableModule):
+    """What Slicer lists in its module menu."""
+
+    def __init__(self, parent: object) -> None:
+        ScriptedLoadableModule.__init__(self, parent)
+        self.parent.title = _("ProstAttention")
+        self.parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
+        self.parent.dependencies = ["Segmentations", "Terminologies"]
+        self.parent.contributors = ["The ProstAttention contributors"]
+        self.parent.helpText = _(
+            "Outlines the prostate and its suspected lesions on an axial T2w and an ADC. "
+            "Open a DICOM study or pick the two volumes, press Run, review, and export. "
+            "Research use only; not a medical device."
+        )
+        self.parent.acknowledgementText = _(
+            "After ProstAttention-Net (Duran et al., 2022). The bundled model learned from public "
+            "data of PROSTATEx, PI-CAI and the Medical Segmentation Decathlon, and is for "
+            "non-commercial use."
+        )
+        slicer.app.connect("startupCompleted()", _after_startup)
+
+
+def _after_startup() -> None:
+    load_terminology()
+    register_layouts()
+
+
+class ProstAttentionTest(ScriptedLoadableModuleTest):
+    """Analyses a simulated exam. It downloads nothing, and leaves the scene's own data alone."""
+
+    def runTest(self) -> None:
+        """Run the self-test, as Reload and Test does."""
+        self.test_finds_the_simulated_gland_and_lesion()
+
+    def test_finds_the_simulated_gland_and_lesion(self) -> None:
+        """Check the gland's size, the lesion's side, and that the slider filters its segment."""
+        logic = ProstAttentionLogic()
+        result = logic.run(*logic.load_simulated_exam())
+        self.assertTrue(25 < result.findings.gland.volume_ml < 55)
+        lesion = result.findings.shown[0]
+        self.assertEqual(lesion.side, "left")
+        display = result.lesions_node.GetDisplayNode()
+        for threshold, visible in ((1.0, False), (0.0, True)):
+            result.set_operating_point(threshold=threshold)
+            self.assertEqual(display.GetSegmentVisibility(result.segment_id(lesion.id)), visible)
+        self.delayDisplay("Test passed")

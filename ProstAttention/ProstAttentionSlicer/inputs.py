@@ -1,0 +1,84 @@
+"""From two volume nodes to the images that the core analyses."""
+
+import itertools
+import re
+
+import numpy as np
+import slicer
+import vtk
+
+from ProstAttentionLib.dicom.identity import source_of
+from ProstAttentionLib.dicom.roles import is_dwi
+from ProstAttentionLib.dicom.volumes import series_grid
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.exam import SIMULATED_KEY, DicomSource
+from ProstAttentionLib.reading.dicom_inputs import check_roles, dwi_given_as_adc
+from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionSlicer.images import VolumeNode, flipped, world_image
+from ProstAttentionSlicer.studies import remarks, series_of, was_read_as_adc
+
+_NAME_PATTERNS = {
+    "T2w": (r"t2", r"sag|cor|loc|adc|dwi|diff|map"),
+    "ADC": (r"adc|apparent diff", r"(?<![a-z])eadc|exponential"),
+    "DWI": (r"dwi|hbv|bval|trace|(?<![a-z])b[=_]?\d{3,4}", r"adc"),
+}
+_SAME_PLACE_MM = 1.0
+
+
+def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
+    """Check what the volumes' DICOM headers can tell, and return both as they lie in the world."""
+    if t2w is None or adc is None:
+        raise InputError("The T2w or the ADC is not in the scene; choose both and run again.")
+    if t2w is adc:
+        raise InputError("The same image was given twice; choose the T2w and the ADC.")
+    t2w_series, adc_series = series_of(t2w), series_of(adc)
+    check_roles(t2w_series, adc_series)
+    if adc_series and not was_read_as_adc(adc):
+        if is_dwi(adc_series):
+            raise dwi_given_as_adc(adc_series)
+        series_grid(adc_series)
+    image = world_image(t2w)
+    # Slicer drops a file's metadata on loading, so the demonstration's files are known by name.
+    if t2w.GetAttribute(SIMULATED_KEY) or t2w.GetName().startswith("simulated_"):
+        image.SetMetaData(SIMULATED_KEY, "true")
+    notes, choices = remarks("notes", t2w, adc), remarks("series", t2w, adc)
+    return ImagePair(image, world_image(adc), notes, _unmoved_source(t2w), choices)
+
+
+def volume_named_like(role: str) -> VolumeNode | None:
+    """Return the scene's `T2w`, `ADC` or `DWI`, if exactly one volume's name says that it is."""
+    wanted, unwanted = _NAME_PATTERNS[role]
+    matches = [
+        volume
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        if volume.GetClassName() == "vtkMRMLScalarVolumeNode"
+        and not volume.GetHideFromEditors()
+        and re.search(wanted, volume.GetName() or "", re.IGNORECASE)
+        and not re.search(unwanted, volume.GetName(), re.IGNORECASE)
+    ]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _unmoved_source(t2w: VolumeNode) -> DicomSource | None:
+    """Return the T2w's DICOM source, unless exports that refer to it would be misplaced."""
+    series = series_of(t2w)
+    if series is None:
+        return None
+    to_ras = vtk.vtkMatrix4x4()
+    t2w.GetIJKToRASMatrix(to_ras)
+    corners = []
+    for index in itertools.product(*((0, size - 1) for size in t2w.GetImageData().GetDimensions())):
+        world = [0.0] * 3
+        t2w.TransformPointToWorld(to_ras.MultiplyPoint((*index, 1))[:3], world)
+        corners.append(flipped(world))
+    distances = np.linalg.norm(
+        np.array(corners)[:, None] - series_grid(series).corners_of(), axis=2
+    )
+    parent = t2w.GetParentTransformNode()
+    # A mirror image has the same corners.
+    mirrored = (
+        parent
+        and parent.IsTransformToWorldLinear()
+        and (np.diag(slicer.util.arrayFromTransformMatrix(parent, toWorld=True)).min() < 0)
+    )
+    return None if mirrored or distances.min(axis=0).max() > _SAME_PLACE_MM else source_of(series)

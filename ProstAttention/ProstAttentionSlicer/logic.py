@@ -1,0 +1,171 @@
+"""Everything that the panel does, for Slicer's console and for headless scripts."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from ProstAttentionLib.dicom.identity import check_one_study
+from ProstAttentionLib.dicom.series import Listing
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.exam import SIMULATED_KEY
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.reading.dicom_inputs import list_study
+from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.simulation.simulated_exam import simulate_exam
+from ProstAttentionSlicer import display, packages, reading_layout, views
+from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
+from ProstAttentionSlicer.inputs import image_pair
+from ProstAttentionSlicer.job import Job
+from ProstAttentionSlicer.record import Record, Role
+from ProstAttentionSlicer.scene_result import SceneResult
+from ProstAttentionSlicer.studies import OpenedStudy, load_study, series_of
+
+
+@dataclass(frozen=True)
+class Run:
+    """An analysis under way."""
+
+    job: Job
+    t2w: VolumeNode
+    adc: VolumeNode
+    pair: ImagePair
+
+
+class ProstAttentionLogic(ScriptedLoadableModuleLogic):
+    """Raises `InputError` for anything that a user can put right."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._latest: SceneResult | None = None
+
+    def run(
+        self,
+        t2w: VolumeNode,
+        adc: VolumeNode,
+        *,
+        fp_per_patient: float | None = None,
+        model: Path | str | None = None,
+        device: str = "auto",
+    ) -> SceneResult:
+        """Analyse two volumes, show the result, and return it. This waits until it is done."""
+        result = self.finish(self.start(t2w, adc, model=model, device=device))
+        if fp_per_patient is not None:
+            result.set_operating_point(fp_per_patient)
+        return result
+
+    def start(
+        self,
+        t2w: VolumeNode,
+        adc: VolumeNode,
+        *,
+        model: Path | str | None = None,
+        device: str = "auto",
+    ) -> Run:
+        """Start an analysis and return at once. Poll or cancel it through its `job`."""
+        pair = image_pair(t2w, adc)
+        if device == "cuda":
+            packages.offer_gpu()
+        packages.ensure("onnxruntime")
+        return Run(Job(pair, model, device), t2w, adc, pair)
+
+    def finish(self, run: Run) -> SceneResult:
+        """Wait for an analysis, put its result into the scene, and show it."""
+        fresh = run.job.result()
+        if not all(slicer.mrmlScene.IsNodePresent(volume) for volume in (run.t2w, run.adc)):
+            raise InputError("A volume was removed during the analysis; choose both and run again.")
+        if Grid.of(world_image(run.t2w)) != Grid.of(run.pair.t2w):
+            raise InputError("The T2w was moved during the analysis; run again.")
+        notes = (*run.pair.notes, *fresh.findings.input_notes)
+        findings = replace(fresh.findings, input_notes=notes, series=run.pair.choices)
+        earlier = self.result_for(run.t2w)
+        if earlier is not None:
+            findings = findings.at(earlier.record.findings.operating_point.fp_per_patient)
+        result = self._latest = SceneResult(self._record_for(run.t2w) or Record.add(run.t2w))
+        result.take(replace(fresh, findings=findings), run.adc)
+        if run.pair.source is not None:
+            # The other process saw no DICOM headers, so it could not give the image numbers.
+            result.to_result()
+        self.select(run.t2w, run.adc)
+        self.show_t2w()
+        if listed := display.listed_lesions(result.record):
+            result.centre_on(listed[0].id)
+        return result
+
+    def result_for(self, t2w: VolumeNode | None) -> SceneResult | None:
+        """Return the result that the scene holds for a T2w, if any."""
+        record = self._record_for(t2w)
+        if record is None or not record.is_filled:
+            return None
+        if self._latest is None or self._latest.record.node is not record.node:
+            self._latest = SceneResult(record)
+        return self._latest
+
+    def open_study(
+        self,
+        study: Path | str | Listing,
+        *,
+        t2w_series: int | None = None,
+        adc_series: int | None = None,
+    ) -> OpenedStudy:
+        """Load and select the T2w, the ADC and the highest-b DWI of a DICOM study folder."""
+        listing = study if isinstance(study, Listing) else list_study(Path(study).expanduser())
+        opened = load_study(listing, t2w_series, adc_series)
+        self.select(opened.t2w, opened.adc, opened.dwi)
+        return opened
+
+    def load_simulated_exam(self) -> tuple[VolumeNode, VolumeNode]:
+        """Add and select the T2w and ADC of a phantom."""
+        exam = simulate_exam()
+        t2w, adc = add_volume(exam.t2w, "Simulated T2w"), add_volume(exam.adc, "Simulated ADC")
+        t2w.SetAttribute(SIMULATED_KEY, "true")
+        self.select(t2w, adc)
+        return t2w, adc
+
+    def select(
+        self, t2w: VolumeNode | None, adc: VolumeNode | None, dwi: VolumeNode | None = None
+    ) -> None:
+        """Make an exam the one that the panel shows. A new T2w drops the earlier exam's DWI."""
+        selection = self.getParameterNode()
+        dwi = dwi or (self.selected("DWI") if t2w is self.selected("T2w") else None)
+        with slicer.util.NodeModify(selection):
+            for role, volume in (("T2w", t2w), ("ADC", adc), ("DWI", dwi)):
+                selection.SetNodeReferenceID(role, volume.GetID() if volume else None)
+        display.show_only(self._record_for(t2w))
+
+    def selected(self, role: str) -> VolumeNode | None:
+        """Return the selected `T2w`, `ADC` or `DWI`."""
+        return self.getParameterNode().GetNodeReference(role)
+
+    def show_reading_layout(self) -> None:
+        """Show the selected exam in the reading layout."""
+        t2w, adc, dwi = map(self.selected, ("T2w", "ADC", "DWI"))
+        if t2w is None or adc is None:
+            raise InputError("The reading layout needs a T2w and an ADC; choose both.")
+        series = [one for one in map(series_of, (t2w, adc, dwi)) if one]
+        check_one_study(series, "The selected volumes", "choose volumes of one exam")
+        centre = self._centre_mm(t2w)
+        reading_layout.show(t2w, adc, dwi, centre)
+        views.frame_in_3d(centre)
+        display.show_only(self._record_for(t2w))
+
+    def show_t2w(self) -> None:
+        """Put the selected exam in the views as they are."""
+        t2w = self.selected("T2w")
+        if reading_layout.is_active() and t2w and self.selected("ADC"):
+            self.show_reading_layout()
+        elif t2w:
+            centre = self._centre_mm(t2w)
+            for logic in views.slice_logics():
+                views.show_in_view(logic, t2w, t2w)
+            views.centre_on(centre)
+            views.frame_in_3d(centre)
+
+    def _centre_mm(self, t2w: VolumeNode) -> tuple[float, ...]:
+        result = self.result_for(t2w)
+        centre = result.gland_centre_mm() if result else None
+        return centre or tuple(Grid.of(world_image(t2w)).middle_voxel_mm)
+
+    def _record_for(self, t2w: VolumeNode | None) -> Record | None:
+        return next((one for one in Record.all() if t2w and one[Role.T2W] is t2w), None)

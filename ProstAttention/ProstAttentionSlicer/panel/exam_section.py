@@ -1,0 +1,117 @@
+"""Choosing the exam: a DICOM study, volumes in the scene, or the phantom."""
+
+from functools import partial
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from ProstAttentionLib.dicom.identity import source_of
+from ProstAttentionLib.dicom.series import Listing
+from ProstAttentionLib.reading.dicom_inputs import list_study
+from ProstAttentionLib.wording import patient_text
+from ProstAttentionSlicer.inputs import volume_named_like
+from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.record import Role
+from ProstAttentionSlicer.studies import remarks, series_of
+
+
+class ExamSection:
+    """The volume selectors, and the series pickers of the study that was opened last."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel, ui = panel, panel.ui
+        self._selectors = {"T2w": ui.t2wSelector, "ADC": ui.adcSelector, "DWI": ui.dwiSelector}
+        self._listing: Listing | None = None
+        self._offered: set[str] = set()
+        for role, selector in self._selectors.items():
+            panel.on(selector, "currentNodeChanged(vtkMRMLNode*)", partial(self._pick, role))
+        for picker in (ui.t2wSeriesBox, ui.adcSeriesBox):
+            panel.on(picker, "activated(int)", self._load_series)
+        panel.on(ui.openStudyButton, "clicked()", self._open_study)
+        panel.on(ui.simulateButton, "clicked()", self._simulate)
+        panel.on(ui.layoutButton, "clicked()", panel.logic.show_reading_layout)
+
+    def forget(self) -> None:
+        """Drop what belongs to a scene that has closed."""
+        self._listing = None
+        self._offered.clear()
+
+    def preselect(self) -> None:
+        """Fill each empty selector whose volume is clear from its name, once for each volume."""
+        logic = self._panel.logic
+        for role in self._selectors:
+            volume = volume_named_like(role) if logic.selected(role) is None else None
+            # With several exams in the scene, a lone DWI may be another patient's.
+            if role == "DWI" and volume_named_like("T2w") is None:
+                continue
+            if volume is not None and volume.GetID() not in self._offered:
+                self._offered.add(volume.GetID())
+                logic.getParameterNode().SetNodeReferenceID(role, volume.GetID())
+
+    def refresh(self) -> None:
+        """Show the selection, and whose exam it is."""
+        ui, logic = self._panel.ui, self._panel.logic
+        for role, selector in self._selectors.items():
+            selector.setCurrentNode(logic.selected(role))
+        t2w, adc = logic.selected("T2w"), logic.selected("ADC")
+        series = {"T2w": series_of(t2w), "ADC": series_of(adc)}
+        show_text(ui.patientLabel, patient_text(source_of(series["T2w"])) if series["T2w"] else "")
+        used = [f"{role}: {one.label}." for role, one in series.items() if one]
+        show_text(ui.seriesLabel, "\n".join(remarks("series", t2w, adc) or used))
+        ui.seriesPickers.visible = self._listing is not None
+        ui.layoutButton.enabled = bool(t2w and adc)
+
+    def _pick(self, role: str) -> None:
+        logic, volume = self._panel.logic, self._selectors[role].currentNode()
+        if slicer.mrmlScene.IsBatchProcessing() or volume is logic.selected(role):
+            return
+        if volume is not None:
+            self._offered.add(volume.GetID())
+        if role != "T2w":
+            logic.getParameterNode().SetNodeReferenceID(role, volume.GetID() if volume else None)
+            return
+        result = logic.result_for(volume)
+        # The earlier T2w's ADC stays only while that exam has no result, as when correcting a pick.
+        adc = None if self._panel.result else logic.selected("ADC")
+        logic.select(volume, result.record[Role.ADC] if result else adc)
+        self._listing = None
+        if result:
+            logic.show_t2w()
+
+    def _open_study(self) -> None:
+        folder = qt.QFileDialog.getExistingDirectory(self._panel.ui.runButton, _("DICOM study"))
+        if not folder:
+            return
+        with slicer.util.WaitCursor():
+            self._listing = list_study(Path(folder))
+        self._panel.logic.select(None, None)
+        for picker in (self._panel.ui.t2wSeriesBox, self._panel.ui.adcSeriesBox):
+            picker.clear()
+            picker.addItem(_("Automatic"))
+            for label in self._series_numbers():
+                picker.addItem(label)
+        self._load_series()
+
+    def _series_numbers(self) -> dict[str, int]:
+        return {one.label: one.number for one in self._listing.series} if self._listing else {}
+
+    def _load_series(self) -> None:
+        if self._listing is None:
+            return
+        ui, logic, numbers = self._panel.ui, self._panel.logic, self._series_numbers()
+        with slicer.util.WaitCursor():
+            opened = logic.open_study(
+                self._listing,
+                t2w_series=numbers.get(ui.t2wSeriesBox.currentText),
+                adc_series=numbers.get(ui.adcSeriesBox.currentText),
+            )
+            self._offered |= {one.GetID() for one in (opened.t2w, opened.adc, opened.dwi) if one}
+            logic.show_reading_layout()
+
+    def _simulate(self) -> None:
+        self._listing = None
+        with slicer.util.WaitCursor():
+            self._panel.logic.load_simulated_exam()
+            self._panel.logic.show_reading_layout()

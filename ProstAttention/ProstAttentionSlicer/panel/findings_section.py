@@ -1,0 +1,122 @@
+"""The gland, the slider with its curve, the lesion table and the overlays."""
+
+import math
+from functools import partial
+
+from slicer.i18n import tr as _
+
+from ProstAttentionLib import wording
+from ProstAttentionLib.result import Findings, Lesion
+from ProstAttentionLib.typed_numbers import parse_number
+from ProstAttentionSlicer.display import listed_lesions
+from ProstAttentionSlicer.panel.froc_plot import froc_pixmap
+from ProstAttentionSlicer.panel.lesion_table import fill_table, legend
+from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.record import Switch
+
+_NARROWEST_SLIDER = 2
+
+
+class FindingsSection:
+    """Shows the selected exam's findings, and knows which lesion the reader has picked."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._panel, ui = panel, panel.ui
+        self._listed: list[Lesion] = []
+        self._picked_id: int | None = None
+        self._record_node: object = None
+        self._psa: float | None = None
+        self._switches = {
+            Switch.SIGNIFICANT_ONLY: ui.significantBox,
+            Switch.HEAT_MAP: ui.heatMapBox,
+            Switch.GLEASON_MAP: ui.gleasonMapBox,
+            Switch.ZONES: ui.zonesBox,
+        }
+        for switch, box in self._switches.items():
+            panel.on(box, "toggled(bool)", partial(self._turn, switch))
+        panel.on(ui.slider, "valueChanged(double)", self._move_slider)
+        panel.on(ui.psaEdit, "editingFinished()", self._enter_psa)
+        # A click on the row that is selected already must bring the views back too.
+        for signal in ("itemSelectionChanged()", "cellClicked(int,int)"):
+            panel.on(ui.lesionTable, signal, self._pick_row)
+
+    @property
+    def picked(self) -> Lesion | None:
+        """The lesion of the selected row."""
+        return next((lesion for lesion in self._listed if lesion.id == self._picked_id), None)
+
+    def refresh(self) -> None:
+        """Show the findings, or hide the section if there are none."""
+        ui, result = self._panel.ui, self._panel.result
+        ui.findingsSection.visible = result is not None
+        if result is None:
+            self._listed, self._record_node = [], None
+            ui.lesionTable.rowCount = 0
+            return
+        findings, self._listed = result.findings, listed_lesions(result.record)
+        is_new = result.record.node is not self._record_node
+        if is_new:
+            self._record_node = result.record.node
+            self._picked_id = self._listed[0].id if self._listed else None
+        if is_new or findings.psa != self._psa:
+            self._psa = findings.psa
+            ui.psaEdit.text = "" if findings.psa is None else f"{findings.psa:g}"
+        for switch, box in self._switches.items():
+            box.checked = result.record.is_on(switch)
+        self._show_gland(findings)
+        self._show_slider(findings)
+        self._show_table(findings)
+
+    def _show_gland(self, findings: Findings) -> None:
+        ui = self._panel.ui
+        show_text(ui.warningLabel, "\n".join(wording.warnings(findings)))
+        ui.glandLabel.text = _("Gland {volume}").format(volume=wording.gland_volume_text(findings))
+        ui.glandDetailsLabel.text = " ".join(wording.gland_details(findings))
+        model = findings.model
+        ui.modelLabel.text = _("Model {name} {version}, run on the {device}.").format(
+            name=model.name, version=model.version, device=model.device_name
+        )
+
+    def _show_slider(self, findings: Findings) -> None:
+        ui, curve, point = self._panel.ui, findings.calibration, findings.operating_point
+        widest = math.ceil(
+            max(_NARROWEST_SLIDER, curve.rate(curve.points[-1]), point.fp_per_patient)
+        )
+        ui.slider.maximum = widest
+        ui.slider.value = point.fp_per_patient
+        ui.plotLabel.setPixmap(froc_pixmap(curve, point, widest))
+        ui.accuracyLabel.text = curve.describe(point.threshold)
+
+    def _show_table(self, findings: Findings) -> None:
+        ui, hidden = self._panel.ui, len(findings.shown) - len(self._listed)
+        fill_table(ui.lesionTable, self._listed, findings)
+        if self.picked:
+            ui.lesionTable.selectRow(self._listed.index(self.picked))
+        else:
+            ui.lesionTable.clearSelection()
+        show_text(ui.emptyLabel, "" if self._listed else wording.NO_CANDIDATE)
+        ui.legendLabel.text = legend(findings)
+        label = _("Significant lesions only, by the {status}").format(
+            status=wording.grade_status(findings)
+        )
+        count = _(" (hides {count})").format(count=hidden)
+        ui.significantBox.text = label + count * ui.significantBox.checked
+
+    def _move_slider(self) -> None:
+        if result := self._panel.result:
+            result.set_operating_point(round(self._panel.ui.slider.value, 2))
+
+    def _turn(self, switch: Switch) -> None:
+        if result := self._panel.result:
+            result.turn(switch, on=self._switches[switch].checked)
+
+    def _enter_psa(self) -> None:
+        text = self._panel.ui.psaEdit.text.strip()
+        if result := self._panel.result:
+            result.set_psa(parse_number(text) if text else None)
+
+    def _pick_row(self) -> None:
+        row, result = self._panel.ui.lesionTable.currentRow(), self._panel.result
+        if result and 0 <= row < len(self._listed):
+            self._picked_id = self._listed[row].id
+            result.centre_on(self._picked_id)

@@ -1,0 +1,65 @@
+"""The small plot of the curve beside the slider."""
+
+import qt
+from slicer.i18n import tr as _
+
+from ProstAttentionLib.operating_point import Calibration, OperatingPoint
+
+_WIDTH, _HEIGHT = 190, 128
+_LEFT, _TOP, _RIGHT, _BOTTOM = 34, 16, 184, 100
+_SHARPNESS = 2
+
+
+def froc_pixmap(curve: Calibration, point: OperatingPoint, widest_rate: float) -> qt.QPixmap:
+    """Draw the share of lesions found against false positives, with its interval and the point."""
+
+    def x(rate: float) -> int:
+        return round(_LEFT + min(rate / widest_rate, 1) * (_RIGHT - _LEFT))
+
+    def y(share: float) -> int:
+        return round(_BOTTOM - share * (_BOTTOM - _TOP))
+
+    pixmap = qt.QPixmap(_SHARPNESS * _WIDTH, _SHARPNESS * _HEIGHT)
+    pixmap.fill(qt.QColor("white"))
+    painter = qt.QPainter()
+    painter.begin(pixmap)
+    painter.scale(_SHARPNESS, _SHARPNESS)
+    # Of the points in one column of pixels, only the last can be seen.
+    steps = list({x(curve.rate(step)): step for step in curve.points}.items())
+    lesions, previous = max(curve.lesions, 1), y(0)
+    painter.setPen(qt.QColor("#0060a8"))
+    for (start, step), (end, _next) in zip(steps, [*steps[1:], (_RIGHT, None)], strict=True):
+        top, bottom, level = (
+            y(step.sensitivity_high),
+            y(step.sensitivity_low),
+            y(step.found / lesions),
+        )
+        painter.fillRect(start, top, end - start, bottom - top, qt.QColor("#d5e6f5"))
+        painter.drawLine(start, previous, start, level)
+        painter.drawLine(start, level, end, level)
+        previous = level
+    _draw_axes(painter, widest_rate)
+    painter.setBrush(qt.QBrush(qt.QColor("#d55e00")))
+    found = curve.measured(point.threshold).found / lesions
+    painter.drawEllipse(x(point.fp_per_patient) - 4, y(found) - 4, 8, 8)
+    painter.end()
+    pixmap.setDevicePixelRatio(_SHARPNESS)
+    return pixmap
+
+
+def _draw_axes(painter: qt.QPainter, widest_rate: float) -> None:
+    font = qt.QFont()
+    font.setPixelSize(10)
+    painter.setFont(font)
+    painter.setPen(qt.QColor("#333333"))
+    painter.drawLine(_LEFT, _TOP, _LEFT, _BOTTOM)
+    painter.drawLine(_LEFT, _BOTTOM, _RIGHT, _BOTTOM)
+    for left, baseline, text in (
+        (_LEFT, _TOP - 5, _("Lesions found")),
+        (2, _TOP + 4, "100%"),
+        (14, _BOTTOM + 2, "0%"),
+        (_LEFT - 2, _BOTTOM + 11, "0"),
+        (_RIGHT - 8, _BOTTOM + 11, f"{widest_rate:g}"),
+        (_LEFT + 6, _BOTTOM + 23, _("False positives per patient")),
+    ):
+        painter.drawText(left, baseline, text)

@@ -1,0 +1,60 @@
+"""What the panel's sections share."""
+
+from collections.abc import Callable
+
+import qt
+
+from ProstAttentionLib.errors import InputError
+from ProstAttentionSlicer.logic import ProstAttentionLogic
+from ProstAttentionSlicer.scene_result import SceneResult
+
+
+class Panel:
+    """The widgets, the logic, and the result on show."""
+
+    def __init__(self, ui: qt.QObject, logic: ProstAttentionLogic) -> None:
+        self.ui, self.logic = ui, logic
+        self.is_refreshing = False
+        self.request_refresh: Callable[[], None] = lambda: None
+
+    @property
+    def result(self) -> SceneResult | None:
+        """The selected T2w's result."""
+        return self.logic.result_for(self.logic.selected("T2w"))
+
+    def on(
+        self,
+        widget: qt.QWidget,
+        signal: str,
+        action: Callable[[], object],
+        say_in: qt.QLabel = None,
+    ) -> None:
+        """Run an action when the user, and not a refresh, makes a widget emit a signal."""
+
+        def slot(*_arguments: object) -> None:
+            if not self.is_refreshing:
+                self.attempt(action, say_in)
+
+        widget.connect(signal, slot)
+
+    def attempt(self, action: Callable[[], object], say_in: qt.QLabel = None) -> None:
+        """Run an action, show its error if it has one, and refresh.
+
+        Errors go into a label, because Slicer's message boxes copy their text to the log.
+        """
+        label = say_in or self.ui.errorLabel
+        try:
+            show_text(label, "")
+            action()
+        except InputError as error:
+            show_text(label, str(error))
+        except OSError as error:
+            show_text(label, f"A file could not be used ({error.strerror or error}).")
+        finally:
+            self.request_refresh()
+
+
+def show_text(label: qt.QLabel, text: str) -> None:
+    """Show a label's text, or hide the label if there is none."""
+    label.text = text
+    label.visible = bool(text)

@@ -1,0 +1,94 @@
+"""What a scene stores of one result: a node with the findings, which points to all the others."""
+
+from dataclasses import replace
+from enum import StrEnum
+from functools import lru_cache
+
+import slicer
+
+from ProstAttentionLib.operating_point import OperatingPoint
+from ProstAttentionLib.result import Findings
+from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
+from ProstAttentionSlicer.images import VolumeNode
+
+_MARK = "ProstAttention.Result"
+_parse = lru_cache(maxsize=4)(findings_from_json)
+
+
+class Role(StrEnum):
+    """The nodes that belong to a result."""
+
+    T2W = "T2w"
+    ADC = "ADC"
+    GLAND = "Gland"
+    LESIONS = "Lesions"
+    MAPS = "Maps"
+    PROBABILITY = "Probability"
+
+
+class Switch(StrEnum):
+    """What the reader can turn on. All are off at first."""
+
+    SIGNIFICANT_ONLY = "SignificantOnly"
+    HEAT_MAP = "HeatMap"
+    GLEASON_MAP = "GleasonMap"
+    ZONES = "Zones"
+
+
+class Record:
+    """A typed view of the node. It keeps no state of its own."""
+
+    def __init__(self, node: slicer.vtkMRMLScriptedModuleNode) -> None:
+        self.node = node
+
+    @classmethod
+    def add(cls, t2w: VolumeNode) -> "Record":
+        """Add an empty record for a T2w."""
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", _MARK)
+        node.SetAttribute(_MARK, "true")
+        record = cls(node)
+        record[Role.T2W] = t2w
+        return record
+
+    @classmethod
+    def all(cls) -> list["Record"]:
+        """List the scene's records."""
+        nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+        return [cls(node) for node in nodes if node.GetAttribute(_MARK)]
+
+    def __getitem__(self, role: Role) -> slicer.vtkMRMLNode:
+        """Return a node, or None if the user has deleted it."""
+        return self.node.GetNodeReference(role.value)
+
+    def __setitem__(self, role: Role, node: slicer.vtkMRMLNode) -> None:
+        self.node.SetNodeReferenceID(role.value, node.GetID())
+
+    @property
+    def is_filled(self) -> bool:
+        """Whether there are findings, and the lesions that they describe."""
+        return bool(self.node.GetParameter("Findings") and self[Role.LESIONS])
+
+    @property
+    def findings(self) -> Findings:
+        """The findings at the slider's position."""
+        threshold, rate = map(float, self.node.GetParameter("OperatingPoint").split())
+        stored = _parse(self.node.GetParameter("Findings"))
+        return replace(stored, operating_point=OperatingPoint(threshold, rate))
+
+    @findings.setter
+    def findings(self, findings: Findings) -> None:
+        with slicer.util.NodeModify(self.node):
+            self.node.SetParameter("Findings", findings_to_json(findings))
+            self.move_slider(findings.operating_point)
+
+    def move_slider(self, point: OperatingPoint) -> None:
+        """Store an operating point. It is kept apart so that a step need not rewrite the rest."""
+        self.node.SetParameter("OperatingPoint", f"{point.threshold} {point.fp_per_patient}")
+
+    def is_on(self, switch: Switch) -> bool:
+        """Tell whether a switch is on."""
+        return self.node.GetParameter(switch.value) == "on"
+
+    def turn(self, switch: Switch, *, on: bool) -> None:
+        """Set a switch."""
+        self.node.SetParameter(switch.value, "on" if on else "off")

@@ -1,0 +1,148 @@
+"""Puts a result's images into a record's nodes, and reads the outlines back after editing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import SimpleITK as sitk
+import slicer
+
+from ProstAttentionLib import segments as codes
+from ProstAttentionLib.geometry import Grid, trimmed
+from ProstAttentionLib.gleason import GleasonGroup, colour_of
+from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
+from ProstAttentionLib.result import Findings, Result
+from ProstAttentionLib.revision import Outlines
+from ProstAttentionLib.segments import GLAND_SEGMENT, Segment, lesion_segment
+from ProstAttentionLib.wording import RESEARCH_USE, grade_status
+from ProstAttentionSlicer.images import fill_volume, follow, world_image
+from ProstAttentionSlicer.record import Record, Role
+from ProstAttentionSlicer.segmentations import (
+    add_segmentation,
+    add_segments,
+    read_labels,
+    read_segment,
+    segment_ids,
+    tag_of,
+)
+
+ZONE_IDS = {PERIPHERAL_ZONE: "peripheral-zone", TRANSITION_ZONE: "transition-zone"}
+GLEASON_MAP_IDS = {group.rank + 1: f"gleason-{group.rank + 1}" for group in GleasonGroup}
+NOT_ASSESSED = replace(
+    GLAND_SEGMENT, id="not-assessed", name="Not assessed", colour=(150, 150, 150)
+)
+
+_LESION_TAG = "ProstAttention.Lesion"
+_ZONES = {
+    PERIPHERAL_ZONE: (codes.PERIPHERAL, (120, 220, 120)),
+    TRANSITION_ZONE: (codes.TRANSITION, (230, 160, 200)),
+}
+
+
+def write_gland(record: Record, result: Result) -> None:
+    """Replace the gland."""
+    node = _segmentation(record, Role.GLAND, f"ProstAttention gland ({RESEARCH_USE})")
+    node.GetSegmentation().RemoveAllSegments()
+    add_segments(node, result.gland, {1: GLAND_SEGMENT})
+    node.CreateClosedSurfaceRepresentation()
+
+
+def write_lesions(
+    record: Record, result: Result, findings: Findings, new_ids: Mapping[int, int]
+) -> None:
+    """Add a segment for each of a run's candidates in `new_ids`, under its id in `findings`."""
+    # The gland has a node of its own, so that painting a lesion cannot take voxels from it.
+    node = _segmentation(record, Role.LESIONS, f"ProstAttention lesions ({RESEARCH_USE})")
+    described = {
+        old: lesion_segment(findings.lesion(new), findings) for old, new in new_ids.items()
+    }
+    add_segments(node, result.candidates, described)
+    for old, segment in described.items():
+        node.GetSegmentation().GetSegment(segment.id).SetTag(_LESION_TAG, str(new_ids[old]))
+    node.CreateClosedSurfaceRepresentation()
+
+
+def write_maps(record: Record, result: Result) -> None:
+    """Replace the zones, the Gleason map, the part not assessed, and the heat map."""
+    node = _segmentation(record, Role.MAPS, "ProstAttention maps")
+    node.GetSegmentation().RemoveAllSegments()
+    if result.zones is not None:
+        zones = {
+            zone: replace(
+                GLAND_SEGMENT, id=ZONE_IDS[zone], name=code.meaning, colour=rgb, type=code
+            )
+            for zone, (code, rgb) in _ZONES.items()
+        }
+        add_segments(node, result.zones, zones)
+    if result.gleason_map is not None:
+        groups = {group.rank + 1: _map_segment(group, result.findings) for group in GleasonGroup}
+        add_segments(node, result.gleason_map, groups)
+    write_not_assessed(record, result)
+
+    if record[Role.PROBABILITY] is None:
+        name = slicer.mrmlScene.GenerateUniqueName("ProstAttention lesion probability")
+        record[Role.PROBABILITY] = slicer.mrmlScene.AddNewNodeByClass(
+            "vtkMRMLScalarVolumeNode", name
+        )
+    follow(record[Role.PROBABILITY], record[Role.T2W])
+    box = trimmed(result.probability)
+    fill_volume(record[Role.PROBABILITY], result.probability if box is None else box)
+
+
+def write_not_assessed(record: Record, result: Result) -> None:
+    """Replace the part of the gland that has no ADC."""
+    if NOT_ASSESSED.id in segment_ids(record[Role.MAPS]):
+        record[Role.MAPS].GetSegmentation().RemoveSegment(NOT_ASSESSED.id)
+    if record[Role.MAPS]:
+        add_segments(record[Role.MAPS], result.not_assessed, {1: NOT_ASSESSED})
+
+
+def lesion_segments(record: Record) -> dict[int, str]:
+    """Map each lesion's id to its segment. A segment that the reader added gets its id here."""
+    node = record[Role.LESIONS]
+    found: dict[int, str] = {}
+    unnumbered = []
+    for segment_id in segment_ids(node):
+        number = tag_of(node.GetSegmentation().GetSegment(segment_id), _LESION_TAG)
+        # A copy of a segment carries the original's tag.
+        if number and int(number) not in found:
+            found[int(number)] = segment_id
+        else:
+            unnumbered.append(segment_id)
+    for segment_id in unnumbered:
+        new = max([*found, *(lesion.id for lesion in record.findings.lesions)], default=0) + 1
+        node.GetSegmentation().GetSegment(segment_id).SetTag(_LESION_TAG, str(new))
+        found[new] = segment_id
+    return found
+
+
+def read_lesions(record: Record) -> dict[int, sitk.Image]:
+    """Return each lesion's outline that is not empty."""
+    node = record[Role.LESIONS]
+    outlines = {key: read_segment(node, one) for key, one in lesion_segments(record).items()}
+    return {key: outline for key, outline in outlines.items() if outline is not None}
+
+
+def read_outlines(record: Record, grid: Grid) -> Outlines:
+    """Return everything as it now stands in the scene."""
+    maps, probability = record[Role.MAPS], record[Role.PROBABILITY]
+    has_zones = set(ZONE_IDS.values()) <= set(segment_ids(maps))
+    is_graded = any(lesion.gleason for lesion in record.findings.lesions)
+    return Outlines(
+        gland=read_segment(record[Role.GLAND], GLAND_SEGMENT.id),
+        lesions=read_lesions(record),
+        zones=read_labels(maps, ZONE_IDS, grid) if has_zones else None,
+        probability=world_image(probability) if probability else None,
+        gleason_map=read_labels(maps, GLEASON_MAP_IDS, grid) if maps and is_graded else None,
+    )
+
+
+def _segmentation(record: Record, role: Role, name: str) -> slicer.vtkMRMLSegmentationNode:
+    if record[role] is None:
+        record[role] = add_segmentation(name, record[Role.T2W])
+    return record[role]
+
+
+def _map_segment(group: GleasonGroup, findings: Findings) -> Segment:
+    name = f"Voxel-wise Gleason {group} ({grade_status(findings)})"
+    segment_id = GLEASON_MAP_IDS[group.rank + 1]
+    return Segment(segment_id, name, colour_of(group), codes.ABNORMAL_STRUCTURE, codes.LESION)

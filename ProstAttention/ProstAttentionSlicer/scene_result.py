@@ -1,0 +1,189 @@
+"""One exam's result in the scene, and all that a reader or a script does with it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from ProstAttentionLib.cohort.adding import add_to_cohort
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.gleason import UNGRADED_COLOUR
+from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.result import Findings, Result
+from ProstAttentionLib.revision import carry_over, remeasure
+from ProstAttentionLib.segments import GLAND_SEGMENT
+from ProstAttentionLib.storage.result_folder import save_result
+from ProstAttentionSlicer import display, packages, result_nodes, views
+from ProstAttentionSlicer.images import VolumeNode, linear_parent
+from ProstAttentionSlicer.inputs import image_pair
+from ProstAttentionSlicer.record import Record, Role, Switch
+from ProstAttentionSlicer.segmentations import (
+    change_stamp,
+    is_edited,
+    is_visible,
+    read_segment,
+    take_as_unedited,
+)
+
+
+class SceneResult:
+    """All its state is in the scene, so it is saved and reopened with it."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self._measured_at: object = None
+
+    @property
+    def findings(self) -> Findings:
+        """The findings, with measurements that follow the segments."""
+        self.follow_edits()
+        return self.record.findings
+
+    @property
+    def gland_node(self) -> slicer.vtkMRMLSegmentationNode:
+        """The segmentation that holds the gland."""
+        return self.record[Role.GLAND]
+
+    @property
+    def lesions_node(self) -> slicer.vtkMRMLSegmentationNode:
+        """The segmentation that holds one segment for each candidate, shown or not."""
+        return self.record[Role.LESIONS]
+
+    def segment_id(self, lesion_id: int) -> str | None:
+        """Return the ID of a lesion's segment, or None if the reader deleted it."""
+        return result_nodes.lesion_segments(self.record).get(lesion_id)
+
+    def set_operating_point(
+        self, fp_per_patient: float | None = None, *, threshold: float | None = None
+    ) -> None:
+        """Move the slider. No network runs."""
+        self.record.move_slider(self.findings.calibration.choose(fp_per_patient, threshold))
+        display.show_lesions(self.record)
+
+    def set_psa(self, psa: float | None) -> None:
+        """Record the PSA in ng/mL."""
+        self.record.findings = replace(self.findings, psa=psa)
+
+    def review(self, lesion_id: int, **entries: Any) -> None:  # noqa: ANN401
+        """Record a lesion's `verdict`, `pirads`, `biopsy_isup` or `note`."""
+        findings = self.findings
+        review = replace(findings.lesion(lesion_id).review, **entries)
+        self.record.findings = findings.with_review(lesion_id, review)
+        display.show_lesions(self.record)
+
+    def turn(self, switch: Switch | str, *, on: bool) -> None:
+        """Turn `SignificantOnly`, `HeatMap`, `GleasonMap` or `Zones` on or off."""
+        self.follow_edits()
+        self.record.turn(Switch(switch), on=on)
+        display.show_lesions(self.record)
+        display.show_maps(self.record)
+
+    def add_lesion(self) -> str:
+        """Add an empty segment and return its ID. It becomes a lesion once it is painted."""
+        colour = [channel / 255 for channel in UNGRADED_COLOUR]
+        return self.lesions_node.GetSegmentation().AddEmptySegment("", "New lesion", colour)
+
+    def centre_on(self, lesion_id: int) -> None:
+        """Centre the views on a lesion."""
+        views.centre_on(self.findings.lesion(lesion_id).target_lps_mm)
+
+    def gland_centre_mm(self) -> tuple[float, ...] | None:
+        """Return the voxel in the middle of the gland, in LPS, unless the gland was deleted."""
+        gland = read_segment(self.gland_node, GLAND_SEGMENT.id)
+        return None if gland is None else tuple(Grid.of(gland).middle_voxel_mm)
+
+    def export(
+        self, folder: Path | str, exports: Collection[str] = (), *, name_patient: bool = True
+    ) -> None:
+        """Write a result folder with the reader's work, and any exports."""
+        if "rtstruct" in exports:
+            packages.ensure("skimage")
+        save_result(self.to_result(), folder, exports, name_patient=name_patient)
+
+    def add_to_cohort(
+        self, cohort: Path | str, *, gland_checked: bool = False, rest_negative: bool = False
+    ) -> Path:
+        """Save the exam for `calibrate` and `train`, without patient identifiers."""
+        return add_to_cohort(
+            self.to_result(), cohort, gland_checked=gland_checked, rest_negative=rest_negative
+        )
+
+    def to_result(self) -> Result:
+        """Measure the segments as they now are, and return them as the core's `Result`."""
+        record, self._measured_at = self.record, self._stamp()
+        record.findings = self._with_edits_marked()
+        exam = to_exam(image_pair(record[Role.T2W], record[Role.ADC]))
+        outlines = result_nodes.read_outlines(record, exam.output_grid)
+        result = remeasure(record.findings, exam, outlines)
+        result_nodes.write_not_assessed(record, result)
+        record.findings = result.findings
+        display.show_lesions(record)
+        display.show_maps(record)
+        return result
+
+    def follow_edits(self) -> None:
+        """Measure again if a segment or its transform has changed."""
+        if self._measured_at != self._stamp():
+            # Without its volumes a result can still be read and filtered; exporting says why not.
+            with suppress(InputError):
+                self.to_result()
+
+    def take(self, run: Result, adc: VolumeNode) -> None:
+        """Show a run's result, in place of any earlier one but beside the reader's work on it."""
+        record, findings = self.record, run.findings
+        new_ids = {lesion.id: lesion.id for lesion in findings.lesions}
+        has_earlier = record.is_filled
+        with slicer.util.NodeModify(record.node):
+            record[Role.ADC] = adc
+            if has_earlier:
+                findings, new_ids = self._clear_for(run)
+            if not findings.gland_edited or read_segment(self.gland_node, GLAND_SEGMENT.id) is None:
+                findings = replace(findings, gland_edited=False)
+                result_nodes.write_gland(record, run)
+            record.findings = findings
+            result_nodes.write_lesions(record, run, findings, new_ids)
+            result_nodes.write_maps(record, run)
+            display.apply_style(record)
+            display.show_lesions(record)
+            display.show_maps(record)
+            self._measured_at = None if findings.has_readers_work else self._stamp()
+            self.follow_edits()
+
+    def _clear_for(self, run: Result) -> tuple[Findings, dict[int, int]]:
+        earlier = self.findings
+        untouched = {lesion.id for lesion in earlier.lesions if not lesion.is_readers_work}
+        segments = result_nodes.lesion_segments(self.record)
+        outlines = result_nodes.read_lesions(self.record)
+        for lesion_id, segment_id in segments.items():
+            # An empty segment has no outline to keep, and its ID may be needed again.
+            if lesion_id in untouched or lesion_id not in outlines:
+                self.lesions_node.GetSegmentation().RemoveSegment(segment_id)
+        kept = {key: outline for key, outline in outlines.items() if key not in untouched}
+        return carry_over(earlier, kept, run)
+
+    def _with_edits_marked(self) -> Findings:
+        findings, segments = self.record.findings, result_nodes.lesion_segments(self.record)
+        shown, node = findings.shown, self.lesions_node
+        for lesion in findings.lesions:
+            segment_id = segments.get(lesion.id)
+            if lesion.score is None or (segment_id is None and lesion not in shown):
+                continue
+            if segment_id is None or lesion.is_readers_work or is_visible(node, segment_id):
+                edited = segment_id is None or is_edited(node, segment_id)
+                review = replace(lesion.review, outline_edited=edited)
+                findings = findings.with_review(lesion.id, review)
+            else:
+                # Painting over a hidden candidate changes it too, but that is no work on it.
+                take_as_unedited(node, segment_id)
+        edited = self.gland_node is not None and is_edited(self.gland_node, GLAND_SEGMENT.id)
+        return replace(findings, gland_edited=edited)
+
+    def _stamp(self) -> object:
+        volumes = (self.record[Role.T2W], self.record[Role.ADC])
+        places = [np.asarray(linear_parent(volume)).tolist() for volume in volumes if volume]
+        return change_stamp(self.gland_node), change_stamp(self.lesions_node), places

@@ -1,0 +1,88 @@
+"""Points the slice and 3D views at an exam. Without a main window, all of it does nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.reading.standardise import adc_unit_factor
+from ProstAttentionLib.views.windowing import ADC_WINDOW, window_around_gland
+from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
+
+_FIELD_MM = 105.0
+_CAMERA_OFFSET_MM = (-70.0, 190.0, -90.0)
+
+
+def slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
+    """List the logic of every slice view."""
+    if slicer.app.layoutManager() is None:
+        return []
+    return list(slicer.app.applicationLogic().GetSliceLogics())
+
+
+def show_in_view(
+    logic: slicer.vtkMRMLSliceLogic, volume: VolumeNode | None, t2w: VolumeNode
+) -> None:
+    """Show a volume in one view, in the plane of the T2w, zoomed to the size of a prostate."""
+    logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID() if volume else None)
+    view = logic.GetSliceNode()
+    view.RotateToVolumePlane(t2w if linear_parent(t2w) is not None else _unwarped(t2w))
+    width, height, _ = view.GetDimensions()
+    mm_per_pixel = _FIELD_MM / max(min(width, height), 1)
+    view.SetFieldOfView(mm_per_pixel * width, mm_per_pixel * height, view.GetFieldOfView()[2])
+
+
+def centre_on(point_lps_mm: Sequence[float]) -> None:
+    """Centre every slice view on a point, and turn the 3D views about it."""
+    point = flipped(point_lps_mm)
+    for logic in slice_logics():
+        logic.GetSliceNode().JumpSliceByCentering(*point)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        offset = np.subtract(camera.GetPosition(), camera.GetFocalPoint())
+        camera.SetFocalPoint(point)
+        camera.SetPosition((point + offset).tolist())
+        camera.ResetClippingRange()
+
+
+def frame_in_3d(point_lps_mm: Sequence[float]) -> None:
+    """Look at a gland from the front and a little below, with the patient's left on the right."""
+    point = np.array(flipped(point_lps_mm))
+    for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        # The box and its letters stand far outside the gland; the small marker does their job.
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        view.SetOrientationMarkerType(view.OrientationMarkerTypeAxes)
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera.SetFocalPoint(point.tolist())
+        camera.SetPosition((point + _CAMERA_OFFSET_MM).tolist())
+        camera.SetViewUp(0, 0, 1)
+        camera.ResetClippingRange()
+
+
+def window_anatomy(volume: VolumeNode, centre_lps_mm: Sequence[float]) -> None:
+    """Window a T2w or DWI for the tissue around a point."""
+    image = sitk.Cast(world_image(volume), sitk.sitkFloat32)
+    around = Grid.of(image).recentred(centre_lps_mm, (40, 40, 5), (2.0, 2.0, 3.0))
+    _set_window(volume, *window_around_gland(np.nan_to_num(around.values(image))))
+
+
+def window_adc(volume: VolumeNode) -> None:
+    """Give an ADC the fixed window, in whichever unit it has."""
+    factor = adc_unit_factor(np.nan_to_num(slicer.util.arrayFromVolume(volume).astype(np.float32)))
+    _set_window(volume, ADC_WINDOW[0] / factor, ADC_WINDOW[1] / factor)
+
+
+def _unwarped(volume: VolumeNode) -> VolumeNode:
+    """Return a stand-in without the warp, to which Slicer cannot align a view."""
+    stand_in = VolumeNode()
+    stand_in.CopyOrientation(volume)
+    stand_in.SetAndObserveImageData(volume.GetImageData())
+    return stand_in
+
+
+def _set_window(volume: VolumeNode, low: float, high: float) -> None:
+    volume.CreateDefaultDisplayNodes()
+    volume.GetDisplayNode().SetAutoWindowLevel(False)
+    volume.GetDisplayNode().SetWindowLevelMinMax(low, high)
