@@ -59,10 +59,8 @@ def analyze(  # noqa: PLR0913
     anatomy = outline_anatomy(exam, prediction)
     probability = lesion_probability(prediction, anatomy)
     groups = gleason_map(prediction, anatomy)
-    limit = manifest.candidate_threshold
-    suspected = groups > 0 if limit is None else probability > limit
-    candidates = find_candidates(suspected, probability, prediction, anatomy)
-    labels = np.zeros(suspected.shape, np.min_scalar_type(len(candidates)))
+    candidates = find_candidates(manifest.candidates, probability, prediction, anatomy)
+    labels = np.zeros(probability.shape, np.min_scalar_type(len(candidates)))
     lesions = []
     for number, candidate in enumerate(candidates, start=1):
         labels[tuple(candidate.voxels.T)] = number

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ProstAttentionLib.anatomy import Anatomy
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.model import CandidateRule
 from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS
-from ProstAttentionLib.network.inputs import Mask, Volume
+from ProstAttentionLib.network.inputs import Volume
 from ProstAttentionLib.prediction import Prediction
 from ProstAttentionLib.preprocessing import adc_on
 from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
@@ -25,6 +27,7 @@ from ProstAttentionLib.regions import (
 SMALLEST_CANDIDATE_ML = 0.045
 _FARTHEST_FROM_GLAND_MM = 5.0
 _FAINT = 0.05
+_OUTLINE_BLUR_MM = (1.2, 1.2, 2.0)
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,17 @@ def outline_anatomy(exam: Exam, prediction: Prediction) -> Anatomy:
     noticed = (prediction.gland > _FAINT) | (prediction.grades.sum(axis=0) > _FAINT)
     corners = prediction.grid.corners_of(noticed)
     grid = Grid.of(exam.t2w).around(corners, prediction.grid.spacing_mm)
-    probability = grid.values(prediction.grid.image(prediction.gland))
+
+    def smoothed(chances: Volume) -> Volume:
+        # Slices are predicted one by one, which leaves steps and specks that no capsule has.
+        image = prediction.grid.image(chances)
+        return grid.values(sitk.DiscreteGaussian(image, np.square(_OUTLINE_BLUR_MM).tolist()))
+
+    probability = smoothed(prediction.gland)
     gland = fill_slice_holes(largest_component(probability > 0.5))
     zones = None
     if prediction.peripheral is not None:
-        peripheral = grid.values(prediction.grid.image(prediction.peripheral)) > probability / 2
+        peripheral = smoothed(prediction.peripheral) > probability / 2
         zones = np.where(peripheral, np.uint8(PERIPHERAL_ZONE), np.uint8(TRANSITION_ZONE))
         zones[~gland] = 0
     return Anatomy(grid, gland, zones, adc_on(exam, grid))
@@ -66,14 +75,17 @@ def gleason_map(prediction: Prediction, anatomy: Anatomy) -> NDArray[np.uint8]:
 
 
 def find_candidates(
-    suspected: Mask, probability: Volume, prediction: Prediction, anatomy: Anatomy
+    rule: CandidateRule, probability: Volume, prediction: Prediction, anatomy: Anatomy
 ) -> list[Candidate]:
-    """Split a mask into candidates, the highest score first."""
+    """Return the candidates, the highest score first."""
+    limit = rule.threshold
+    suspected = gleason_map(prediction, anatomy) > 0 if limit is None else probability > limit
     candidates = []
     for _, voxels in regions(components(suspected)):
         big_enough = len(voxels) * anatomy.grid.voxel_ml >= SMALLEST_CANDIDATE_ML - 1e-9
         if big_enough and _near_gland(voxels, anatomy):
-            score = round(float(probability[tuple(voxels.T)].mean()), 5)
+            inside = probability[tuple(voxels.T)]
+            score = round(float(inside.max() if rule.scored_by_peak else inside.mean()), 5)
             candidates.append(Candidate(voxels, score, _grades(voxels, prediction, anatomy.grid)))
     return sorted(candidates, key=lambda candidate: -candidate.score)
 

@@ -40,6 +40,16 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class CandidateRule:
+    """How probabilities become candidates. A model's curve holds for its own rule only."""
+
+    threshold: float | None
+    """The summed lesion probability that bounds a candidate; None takes the paper's argmax."""
+    scored_by_peak: bool
+    """Score by the highest probability in a candidate, where the paper takes the mean."""
+
+
+@dataclass(frozen=True)
 class Manifest:
     """The content of `model.json`."""
 
@@ -49,8 +59,7 @@ class Manifest:
     members: int
     grades: tuple[str, ...]
     """The Gleason group of each lesion class; empty if the model learned no grades."""
-    candidate_threshold: float | None
-    """The summed lesion probability that bounds a candidate; None takes the paper's argmax."""
+    candidates: CandidateRule
     calibration: Calibration
     provenance: Provenance
     sha256: dict[str, str]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ProstAttentionLib.gleason import GLAND_COLOUR, Colour
 from ProstAttentionLib.result import Findings, Lesion
-from ProstAttentionLib.wording import RESEARCH_USE, lesion_name
+from ProstAttentionLib.wording import RESEARCH_USE, lesion_kind, lesion_name
 
 TERMINOLOGY_NAME = "Segmentation category and type - ProstAttention"
 
@@ -36,6 +36,12 @@ class Segment:
     category: Concept
     type: Concept
     lesion: Lesion | None = None
+    description: str = ""
+
+    @property
+    def full_name(self) -> str:
+        """The name with the description, for formats that have room for both."""
+        return f"{self.name}: {self.description}" if self.description else self.name
 
     @property
     def terminology_entry(self) -> str:
@@ -56,9 +62,9 @@ def lesion_segment_id(lesion_id: int) -> str:
 
 def lesion_segment(lesion: Lesion, findings: Findings) -> Segment:
     """Describe a lesion's segment."""
-    name = lesion_name(lesion, findings)
+    name, kind = lesion_name(lesion), lesion_kind(lesion, findings)
     segment_id = lesion_segment_id(lesion.id)
-    return Segment(segment_id, name, lesion.colour, ABNORMAL_STRUCTURE, LESION, lesion)
+    return Segment(segment_id, name, lesion.colour, ABNORMAL_STRUCTURE, LESION, lesion, kind)
 
 
 def reported_segments(findings: Findings) -> list[Segment]:

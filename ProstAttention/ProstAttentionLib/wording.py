@@ -46,10 +46,14 @@ def grade_text(lesion: Lesion, findings: Findings) -> str:
     return f"Gleason {lesion.gleason} ({grade_status(findings)})"
 
 
-def lesion_name(lesion: Lesion, findings: Findings) -> str:
+def lesion_name(lesion: Lesion) -> str:
     """Name a lesion's segment or target, within the 64 characters that DICOM allows."""
-    origin = "added by the reader" if lesion.score is None else grade_text(lesion, findings)
-    return f"Lesion {lesion.id}, {lesion.review.verdict}, {origin}"
+    return f"Lesion {lesion.id}, {lesion.review.verdict}, {RESEARCH_USE}"
+
+
+def lesion_kind(lesion: Lesion, findings: Findings) -> str:
+    """Give a lesion's Gleason group, or say that the reader added it."""
+    return "added by the reader" if lesion.score is None else grade_text(lesion, findings)
 
 
 def location(lesion: Lesion) -> str:

@@ -60,7 +60,7 @@ def show_lesions(record: Record) -> None:
                 continue
             segment = node.GetSegmentation().GetSegment(segment_id)
             description = lesion_segment(lesion, findings)
-            if segment.GetName() != description.name:
+            if segment.GetName() != description.full_name:
                 describe(segment, description)
             rejected = lesion.review.verdict is Verdict.REJECTED
             display.SetSegmentVisibility(segment_id, lesion.id in listed)

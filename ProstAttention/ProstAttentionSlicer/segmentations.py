@@ -49,7 +49,7 @@ def add_segments(
 
 def describe(segment: slicer.vtkSegment, description: Segment) -> None:
     """Name, colour and code a segment."""
-    segment.SetName(description.name)
+    segment.SetName(description.full_name)
     segment.SetColor([channel / 255 for channel in description.colour])
     segment.SetTag("TerminologyEntry", description.terminology_entry)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
 from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.points import read_points
+from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.assessment import Assessment, Settings, assess
 from ProstAttentionLib.evaluation.evaluate import (
     PAGE_NAME,
@@ -37,8 +38,11 @@ def assess_with(options: Namespace, model: Model, settings: Settings) -> Assessm
         device=options.device,
         report=say,
     )
+    members = read_cohort(options.cohort)
+    if settings.points and not any(member.id in settings.points for member in members):
+        raise InputError("No id in the table of points is an exam's id; make them match.")
     with native_errors_hidden():
-        return assess([(member, model) for member in read_cohort(options.cohort)], settings)
+        return assess([(member, model) for member in members], settings)
 
 
 def say_metrics(metrics: Metrics) -> None:

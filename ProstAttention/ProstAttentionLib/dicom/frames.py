@@ -102,6 +102,9 @@ def _b_value(places: list[Dataset]) -> float | None:
     if (standard := first_value(places, "DiffusionBValue")) is not None:
         return float(standard)
     header = places[-1]
+    if "EP" not in words(header.get("ScanningSequence", "EP")):
+        # Other sequences use the private attributes for other things.
+        return None
     maker = str(header.get("Manufacturer", "")).upper()
     for vendor, tag in _PRIVATE_B_VALUES.items():
         if maker.startswith(vendor) and tag in header and not header[tag].is_empty:

@@ -15,13 +15,18 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.misc import is_dicom
+from pydicom.uid import (
+    EnhancedMRImageStorage,
+    LegacyConvertedEnhancedMRImageStorage,
+    MRImageStorage,
+)
 
 from ProstAttentionLib.dicom.frames import Frame, first_value, frames_of, macros
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.limits import MAX_FILES
 
 _SAME_ORIENTATION = 0.01
-_MR_IMAGE_CLASSES = "1.2.840.10008.5.1.4.1.1.4"
+_MR_IMAGE_CLASSES = (MRImageStorage, EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage)
 
 
 @dataclass(repr=False)
@@ -109,7 +114,7 @@ def list_series(files: Iterable[Path]) -> Listing:
             try:
                 header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
                 instance = str(header.get("SOPInstanceUID", ""))
-                if not str(header.SOPClassUID).startswith(_MR_IMAGE_CLASSES) or instance in seen:
+                if _is_other_content(header) or instance in seen:
                     continue
                 uid = str(header.SeriesInstanceUID)
                 _add(stacks[uid], header, frames_of(header, path))
@@ -125,6 +130,16 @@ def list_series(files: Iterable[Path]) -> Listing:
     found = [series for group in stacks.values() for series in group]
     unreadable = sum(not stacks.get(uid) for uid in lost)
     return Listing(sorted(found, key=lambda series: series.number), unreadable)
+
+
+def _is_other_content(header: Dataset) -> bool:
+    """Recognise reports, structure sets, and colour pictures or graphs stored as MR."""
+    placed = "ImagePositionPatient" in header or "PerFrameFunctionalGroupsSequence" in header
+    return (
+        header.SOPClassUID not in _MR_IMAGE_CLASSES
+        or header.get("SamplesPerPixel", 1) != 1
+        or ("Rows" in header and not placed and "NumberOfFrames" not in header)
+    )
 
 
 def _add(group: list[Series], header: Dataset, frames: list[Frame]) -> None:

@@ -38,7 +38,7 @@ def build_rtstruct(findings: Findings, stack: SourceStack) -> Dataset:
             ROINumber=number,
             ReferencedFrameOfReferenceUID=frame_of_reference,
             ROIName=segment.name,
-            ROIDescription=RESEARCH_USE,
+            ROIDescription=segment.description,
             ROIGenerationAlgorithm=outlined_by(segment.lesion, findings).dicom_term,
         )
         for number, (segment, _) in numbered

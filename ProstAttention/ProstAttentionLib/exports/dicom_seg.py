@@ -52,7 +52,7 @@ def _describe(number: int, segment: Segment, findings: Findings) -> hd.seg.Segme
         family=codes.DCM.ArtificialIntelligence,
         version=findings.model.version,
     )
-    return hd.seg.SegmentDescription(
+    described = hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=segment.name,
         segmented_property_category=Code(*segment.category),
@@ -63,3 +63,6 @@ def _describe(number: int, segment: Segment, findings: Findings) -> hd.seg.Segme
         tracking_id=segment.name,
         display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
     )
+    if segment.description:
+        described.SegmentDescription = segment.description
+    return described

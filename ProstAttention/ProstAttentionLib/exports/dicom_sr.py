@@ -125,7 +125,10 @@ def _exam_remarks(findings: Findings) -> list[str]:
 
 def _lesion_remarks(lesion: Lesion, findings: Findings) -> list[str]:
     review = lesion.review
-    remarks = [f"{wording.location(lesion)}. Outline: {wording.outlined_by(lesion, findings)}."]
+    remarks = [
+        f"{wording.location(lesion)}, {wording.lesion_kind(lesion, findings)}",
+        f"Outlined {wording.outlined_by(lesion, findings)}",
+    ]
     if review.pirads is not None:
         remarks.append(f"Reader's PI-RADS: {review.pirads}")
     if review.biopsy_isup is not None:

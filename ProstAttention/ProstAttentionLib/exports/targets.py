@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ProstAttentionLib.result import Findings
-from ProstAttentionLib.wording import RESEARCH_USE, lesion_name, location
+from ProstAttentionLib.wording import RESEARCH_USE, lesion_kind, lesion_name, location
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
@@ -17,8 +17,8 @@ def write_targets(findings: Findings, path: Path) -> None:
     points = [
         {
             "id": str(lesion.id),
-            "label": lesion_name(lesion, findings),
-            "description": f"{RESEARCH_USE}. {location(lesion)}, {lesion.diameter_mm:.0f} mm",
+            "label": lesion_name(lesion),
+            "description": f"{location(lesion)}, {lesion_kind(lesion, findings)}",
             "position": lesion.target_lps_mm,
             "positionStatus": "defined",
             "locked": True,

@@ -13,7 +13,14 @@ from ProstAttentionLib.evaluation.calibrate import calibrated
 from ProstAttentionLib.evaluation.evaluate import write_evaluation
 from ProstAttentionLib.evaluation.metrics import Metrics
 from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.model import Manifest, Model, Provenance, check_new_model_folder, load_model
+from ProstAttentionLib.model import (
+    CandidateRule,
+    Manifest,
+    Model,
+    Provenance,
+    check_new_model_folder,
+    load_model,
+)
 from ProstAttentionLib.network.torch_backend import load_ensemble
 from ProstAttentionLib.operating_point import DEFAULT_FP_PER_PATIENT, UNCALIBRATED
 from ProstAttentionLib.reference import UNGRADED
@@ -24,7 +31,9 @@ from ProstAttentionLib.training.plan import Plan
 from ProstAttentionLib.training.workers import fit_all, training_device
 from ProstAttentionLib.training.workspace import Entry, Workspace
 
-_CANDIDATE_THRESHOLD = 0.2
+_PAPER_RULE = CandidateRule(threshold=None, scored_by_peak=False)
+# A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
+_DEFAULT_RULE = CandidateRule(threshold=0.2, scored_by_peak=True)
 _VALIDATION_PARTS = 5
 
 
@@ -154,7 +163,7 @@ class CrossValidation:
             locator=locator.stage if locator else None,
             members=1,
             grades=tuple(GleasonGroup) if has_grades else (),
-            candidate_threshold=None if recipe.follows_paper else _CANDIDATE_THRESHOLD,
+            candidates=_PAPER_RULE if recipe.follows_paper else _DEFAULT_RULE,
             calibration=UNCALIBRATED,
             provenance=Provenance(
                 data,

@@ -186,4 +186,4 @@ def _has_bfloat16(device: torch.device) -> bool:
     """Tell whether mixed precision is native here. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

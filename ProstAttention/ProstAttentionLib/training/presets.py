@@ -65,7 +65,7 @@ _DEFAULT = Recipe(
     batch_slices=12,
     learning_rate=4e-3,
     weight_decay=0.05,
-    epochs=600,
+    epochs=450,
     follows_paper=False,
     simulate_lesions=True,
 )
@@ -79,7 +79,7 @@ PRESETS = {
             patch_px=48,
             batch_slices=24,
             learning_rate=6e-3,
-            epochs=400,
+            epochs=300,
         ),
     ),
     "paper": _paper(Design.GLAND_ATTENTION),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -51,11 +52,16 @@ class Workspace:
         cohort = hashlib.sha256(keys.encode()).hexdigest()
         text = json.dumps({**asdict(plan), "recipes": recipes, "cohort": cohort}, default=str)
         path = self.folder / "plan.json"
-        if any(self.folder.glob("fold-*")) and path.read_text("utf-8") != text:
+        if path.exists() and path.read_text("utf-8") == text:
+            return
+        if any(self.folder.glob("fold-*")):
             raise InputError(
                 "The output folder holds a training run with other options or exams; "
                 "repeat that command to resume it, or choose another folder."
             )
+        if path.exists():
+            # Nothing was trained yet, but what was cached may be on another preset's grid.
+            shutil.rmtree(self.folder / "cache", ignore_errors=True)
         with staged_file(path) as draft:
             draft.write_text(text, "utf-8")
 
