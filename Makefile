@@ -1,0 +1,46 @@
+PYTHON ?= python3
+DEMO := .venv
+TEST := .venv-test
+# Off-screen rendering for the Slicer tests, and the DICOM validator.
+SYSTEM_PACKAGES := libosmesa6 libgl1 libegl1 libglib2.0-0 libfontconfig1 libdbus-1-3 \
+	libxkbcommon0 libx11-6 fonts-dejavu-core dicom3tools git
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: demo test system-packages bundled-model
+
+demo: $(DEMO)/ready
+	$(DEMO)/bin/prostattention demo -o demo-output
+
+test: system-packages $(TEST)/ready
+	$(TEST)/bin/ruff format --check .
+	$(TEST)/bin/ruff check .
+	$(TEST)/bin/mypy
+	$(TEST)/bin/lint-imports
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(TEST)/bin/pytest --numprocesses 2 --dist loadfile
+
+# The recipe of the bundled model. It resumes where it stopped.
+bundled-model: $(TEST)/ready
+	$(if $(DATA),,$(error Set DATA to the folder that holds exams/ and exams.csv))
+	$(TEST)/bin/prostattention train "$(DATA)/exams" -o build/bundled-model \
+		--epochs 450 --folds 3 --seed 0 --jobs 3 --name bundled --guided-development \
+		--cohort-name "PROSTATEx and PI-CAI" --licence "CC BY-NC 4.0"
+	cp build/bundled-model/*.* ProstAttention/ProstAttentionLib/models/default/
+
+$(DEMO)/ready: pyproject.toml
+	$(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(TEST)/ready: pyproject.toml
+	$(PYTHON) -m venv $(TEST)
+	$(TEST)/bin/python -m pip install --quiet "pip>=25.1"
+	$(TEST)/bin/python -m pip install --quiet --no-compile --editable ".[torch]" --group test
+	touch $@
+
+system-packages:
+	@if ! command -v dpkg >/dev/null; then \
+		echo "Not Debian or Ubuntu: install the equivalents of $(SYSTEM_PACKAGES)"; \
+	elif ! dpkg --status $(SYSTEM_PACKAGES) >/dev/null 2>&1; then \
+		$(SUDO) apt-get update -qq && \
+		$(SUDO) apt-get install -qq --yes --no-install-recommends $(SYSTEM_PACKAGES); \
+	fi

@@ -1,0 +1,100 @@
+"""Stresses the fold models of a training run, and compares their ensemble with them.
+
+Each exam goes to the fold that never saw it, at the thresholds of the unchanged exams.
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from ProstAttentionLib import analyze
+from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.evaluation import froc
+from ProstAttentionLib.evaluation.assessment import Settings, assess
+from ProstAttentionLib.geometry import Grid, to_axial_order
+from ProstAttentionLib.model import load_model
+from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.standardise import to_exam
+
+
+def scaled(image, factors):
+    return Grid.of(image).image((sitk.GetArrayFromImage(image) * factors).astype(np.float32))
+
+
+def shaded(t2w):
+    """Brighten towards the back and the left, by a factor of 1.5 over 80 mm."""
+    grid = Grid.of(t2w)
+    points = grid.points_of(np.ones(grid.size[::-1], bool)) - grid.centre_mm
+    return scaled(t2w, 1.5 ** (points @ (0.6, 0.8, 0) / 80).reshape(grid.size[::-1]))
+
+
+def shifted(adc, axis, distance_mm):
+    copy = sitk.Image(adc)
+    copy.SetOrigin(adc.GetOrigin() + distance_mm * Grid.of(to_axial_order(adc)).axes[:, axis])
+    return copy
+
+
+CHANGES = {
+    "unchanged": lambda t2w, adc: (t2w, adc),
+    "ADC gain 0.8": lambda t2w, adc: (t2w, scaled(adc, 0.8)),
+    "ADC gain 1.25": lambda t2w, adc: (t2w, scaled(adc, 1.25)),
+    "T2w bias field": lambda t2w, adc: (shaded(t2w), adc),
+    "ADC 2 mm to the left": lambda t2w, adc: (t2w, shifted(adc, 0, 2)),
+    "ADC 2 mm to the right": lambda t2w, adc: (t2w, shifted(adc, 0, -2)),
+    "ADC 2 mm backwards": lambda t2w, adc: (t2w, shifted(adc, 1, 2)),
+    "ADC 2 mm forwards": lambda t2w, adc: (t2w, shifted(adc, 1, -2)),
+}
+
+
+@dataclass(frozen=True)
+class Changed(Member):
+    change: str = "unchanged"
+
+    def read_images(self):
+        pair = super().read_images()
+        return ImagePair(*CHANGES[self.change](pair.t2w, pair.adc))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cohort", type=Path)
+    parser.add_argument("model", type=Path, help="the output folder of prostattention train")
+    options = parser.parse_args()
+    ensemble = load_model(options.model)
+    folds = [load_model(path) for path in sorted(options.model.glob("training/fold-*/model"))]
+    point = ensemble.manifest.calibration.at_false_positives(1)
+
+    held_out, unseen = [], []
+    for member in read_cohort(options.cohort):
+        mark = to_exam(member.read_images()).fingerprint
+        blind = [fold for fold in folds if mark not in fold.manifest.provenance.trained_on]
+        if len(blind) == len(folds):
+            unseen.append(member)
+        elif member.lesions:
+            held_out.append((member, blind[0]))
+
+    for change in CHANGES:
+        cases = [(Changed(**vars(member), change=change), fold) for member, fold in held_out]
+        outcomes = assess(cases, Settings()).outcomes
+        curve = froc.curve([froc.product_tally(outcome) for outcome in outcomes], "")
+        counts, dice = curve.measured(point.threshold), np.mean([o.gland.dice for o in outcomes])
+        print(
+            f"{change:<24}{counts.found} of {curve.lesions} lesions, {curve.rate(counts):.2f} "
+            f"false positives per patient, gland Dice {dice:.3f}, {curve.patients} patients",
+            flush=True,
+        )
+    for name, model in (
+        *((f"fold {n}", m) for n, m in enumerate(folds, 1)),
+        ("ensemble", ensemble),
+    ):
+        results = (analyze(m.read_images(), model=model, threshold=point.threshold) for m in unseen)
+        shown = [len(result.findings.shown) for result in results]
+        print(f"{name:<24}{sum(shown)} shown on {len(unseen)} exams that none saw: {shown}")
+
+
+if __name__ == "__main__":
+    main()

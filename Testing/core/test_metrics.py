@@ -1,0 +1,132 @@
+"""The evaluation's arithmetic, on tiny cases and against independent implementations."""
+
+import numpy as np
+import picai_eval
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import cohen_kappa_score
+
+from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.evaluation import froc, grading, picai_metrics
+from ProstAttentionLib.evaluation.bootstrap import bootstrap
+from ProstAttentionLib.evaluation.comparison import Truth, compare
+from ProstAttentionLib.evaluation.outcomes import Detection, Outcome, TrueLesion
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.reference import UNCERTAIN, Reference
+from ProstAttentionLib.regions import components, regions
+
+LOW, MID, HIGH, TOP = GleasonGroup
+GRID = Grid((24, 24, 3), (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), (1, 0, 0, 0, 1, 0, 0, 0, 1))
+
+
+def outcome(groups, *detections):
+    lesions = tuple(TrueLesion(100, 0.3, group, "PZ", (0, 0, 0)) for group in groups)
+    maps = dict.fromkeys(("candidates", "cs_clusters", "gs_clusters"), detections)
+    return Outcome("exam", "patient", lesions=lesions, **maps)
+
+
+def found(score, overlaps, group=MID, **more):
+    return Detection(score, 100, group, overlaps=overlaps, **more)
+
+
+@pytest.mark.parametrize(
+    ("case", "lesion_scores", "false_scores"),
+    [
+        (outcome([MID], found(0.8, {0: 10})), (0.8,), ()),
+        (outcome([MID], found(0.8, {0: 9})), (froc.MISSED,), (0.8,)),
+        (outcome([MID], found(0.3, {0: 90}), found(0.9, {0: 10})), (0.9,), ()),
+        (outcome([MID, HIGH], found(0.7, {0: 40, 1: 40})), (0.7, 0.7), ()),
+        (outcome([], found(0.5, {}, LOW)), (), (0.5,)),
+        (outcome([LOW], found(0.5, {0: 50})), (), ()),
+        (outcome([None], found(0.5, {}, unscored=True)), (froc.MISSED,), ()),
+    ],
+)
+def test_the_hit_rule(case, lesion_scores, false_scores):
+    assert froc.product_tally(case) == froc.Tally("patient", lesion_scores, false_scores)
+
+
+def test_a_wrong_group_is_a_miss_of_one_and_a_false_positive_of_the_other():
+    case = outcome([HIGH], found(0.8, {0: 50}, MID))
+    assert froc.group_tally(case, HIGH) == froc.Tally("patient", (froc.MISSED,), ())
+    assert froc.group_tally(case, MID) == froc.Tally("patient", (), (0.8,))
+
+
+def test_a_zones_curve_has_its_own_lesions_and_false_positives():
+    case = outcome([MID], found(0.8, {0: 50}, zone="TZ"), found(0.4, {}, zone="TZ"))
+    assert froc.significant_tally(case, "PZ") == froc.Tally("patient", (0.8,), ())
+    assert froc.significant_tally(case, "TZ") == froc.Tally("patient", (), (0.4,))
+
+
+def test_the_grade_comes_from_the_best_dice_and_a_miss_counts_as_gleason_6():
+    case = outcome([HIGH, TOP, None], found(0.9, {0: 20}, LOW), found(0.2, {0: 70, 2: 20}, MID))
+    assert grading.grade_pairs(case, case.gs_clusters, with_missed=False) == [(HIGH, MID)]
+    assert grading.grade_pairs(case, case.gs_clusters, with_missed=True) == [
+        (HIGH, MID),
+        (TOP, LOW),
+    ]
+
+
+@given(st.lists(st.tuples(*[st.sampled_from(GleasonGroup)] * 2), max_size=20))
+def test_kappa_equals_scikit_learns(pairs):
+    pairs = [(LOW, MID), (TOP, TOP), *pairs]
+    true, estimated = ([group.rank for group in side] for side in zip(*pairs, strict=True))
+    expected = cohen_kappa_score(true, estimated, labels=range(4), weights="quadratic")
+    assert grading.quadratic_kappa(pairs) == pytest.approx(expected)
+
+
+def blobs(rng, count):
+    mask = np.zeros((3, 24, 24), bool)
+    for row, column, height, width in rng.integers((0, 0, 2, 2), (18, 18, 9, 9), (count, 4)):
+        mask[1, row : row + height, column : column + width] = True
+    return mask
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auroc_and_average_precision_equal_picai_evals(seed):
+    rng, maps, labels, outcomes = np.random.default_rng(seed), [], [], []
+    for index in range(30):
+        truth = Truth(
+            Reference(lesions=GRID.image((label := blobs(rng, index % 3)) * np.uint8(2))), GRID
+        )
+        scores, detections = np.zeros(label.shape, np.float32), []
+        for _, voxels in regions(components(blobs(rng, rng.integers(6)))):
+            scores[tuple(voxels.T)] = score = rng.integers(1, 16) / 16
+            detections.append(truth.detection(voxels, score, None))
+        outcomes.append(
+            Outcome("", "", None, tuple(truth.lesions), bool(truth.lesions), tuple(detections))
+        )
+        maps.append(scores)
+        labels.append(label.astype(np.int32))
+    oracle = picai_eval.evaluate(maps, labels, num_parallel_calls=1)
+    matches = [match for one in outcomes for match in picai_metrics.matches(one)]
+    assert 0 < oracle.AP < 1
+    assert picai_metrics.patient_auroc(outcomes) == pytest.approx(oracle.auroc)
+    assert picai_metrics.average_precision(matches) == pytest.approx(oracle.AP)
+
+
+@pytest.mark.parametrize(
+    ("fill", "case_isup", "in_froc", "significant"),
+    [
+        (None, None, False, None),
+        (None, 3, False, True),
+        (0, None, True, False),
+        (0, 1, True, False),
+        (0, 3, False, True),
+        (UNCERTAIN, None, False, None),
+    ],
+)
+def test_unknown_is_never_taken_for_negative(tmp_path, fill, case_isup, in_froc, significant):
+    lesions = None if fill is None else GRID.image(np.full((3, 24, 24), fill, np.uint8))
+    member = Member("exam", "patient", tmp_path, case_isup=case_isup)
+    compared = compare(member, Truth(Reference(lesions=lesions), GRID), None)
+    assert (compared.lesions is not None, compared.significant) == (in_froc, significant)
+
+
+def test_the_bootstrap_resamples_patients_and_not_their_lesions():
+    values = [0.0] * 50 + [1.0] * 50
+    two_patients = bootstrap([(str(value), value) for value in values], np.mean)
+    many_patients = bootstrap(list(enumerate(values)), np.mean)
+    assert (two_patients["low"], two_patients["value"], two_patients["high"]) == (0, 0.5, 1)
+    assert 0.38 < many_patients["low"] < many_patients["high"] < 0.62

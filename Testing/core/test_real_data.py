@@ -1,0 +1,92 @@
+"""Real scanners' files. These check handling; accuracy is measured out of fold, by `train`."""
+
+import json
+
+import pytest
+import SimpleITK as sitk
+
+from ProstAttentionLib import InputError, NoProstateError, analyze, save_result
+from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.dicom.roles import choose_adc, is_dwi
+from ProstAttentionLib.dicom.volumes import read_b_value
+from ProstAttentionLib.exports import EXPORT_FILES
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.model import load_model
+from ProstAttentionLib.reading.dicom_inputs import list_study, read_study
+from support.dicom_reader import assert_exports_match
+from support.images import array, assert_same_findings, dice
+
+
+def images(real_data, name):
+    return [
+        sitk.ReadImage(real_data / "exams" / name / f"{role}.nii.gz") for role in ("t2w", "adc")
+    ]
+
+
+def test_every_exam_is_accepted_and_those_with_a_gland_are_known_from_training(real_data):
+    trained_on = load_model().manifest.provenance.trained_on
+    for member in read_cohort(real_data / "exams"):
+        result = analyze(member.t2w, member.adc)
+        assert 15 < result.findings.gland.volume_ml < 200, member.id
+        assert (result.exam.fingerprint in trained_on) == (member.gland is not None)
+
+
+@pytest.mark.parametrize(("name", "t2w", "adc"), [("0000", 4, 7), ("0001", 10, 8), ("0218", 5, 9)])
+def test_the_right_series_are_chosen_and_the_exports_read_back(real_data, tmp_path, name, t2w, adc):
+    result = analyze(real_data / "dicom" / f"ProstateX-{name}", threshold=0.0)
+    assert [choice.split()[2] for choice in result.findings.series] == [str(t2w), str(adc)]
+    save_result(result, tmp_path, EXPORT_FILES)
+    assert_exports_match(tmp_path, result)
+    assert "ProstateX" not in json.dumps(json.loads((tmp_path / "result.json").read_text()))
+
+
+def test_dicom_nifti_and_4d_copies_of_an_exam_agree(real_data):
+    for other, name in (
+        ("dicom/ProstateX-0000", "ProstateX-0000"),
+        ("as-published/msd_prostate_37.nii.gz", "MSD-37"),
+    ):
+        first, second = analyze(real_data / other), analyze(*images(real_data, name))
+        assert_same_findings(first.findings, second.findings, 5e-3)
+        assert first.exam.fingerprint == second.exam.fingerprint
+
+
+def test_the_ge_adc_is_recognised_and_the_missing_t2w_is_named(real_data):
+    assert choose_adc(list_study(real_data / "dicom" / "GE-adc-only").series)
+    with pytest.raises(InputError, match="no axial T2w"):
+        analyze(real_data / "dicom" / "GE-adc-only")
+
+
+def test_the_computed_adc_matches_the_scanners_within_the_gland(real_data):
+    study = real_data / "dicom" / "ProstateX-0000"
+    scanner, computed = analyze(study), analyze(read_study(study, adc_series=6))
+    # Outside the gland the DWI is stored as integers near 10, too coarse to fit a line through.
+    inside = Grid.of(scanner.exam.adc).labels(scanner.gland) > 0
+    ratio = array(computed.exam.adc)[inside].mean() / array(scanner.exam.adc)[inside].mean()
+    assert ratio == pytest.approx(1, abs=0.05)
+    assert dice(scanner.gland, computed.gland) > 0.9
+
+
+@pytest.mark.parametrize("name", ["0000", "0001", "0218"])
+def test_real_high_b_dwi_is_refused_on_any_scale(real_data, name):
+    study = real_data / "dicom" / f"ProstateX-{name}"
+    t2w = read_study(study).t2w
+    for series in filter(is_dwi, list_study(study).series):
+        for scale in (1, 12, 25, 40) if series.b_values[-1] >= 800 else ():
+            with pytest.raises(InputError, match="DWI"):
+                analyze(t2w, read_b_value(series, series.b_values[-1]) * scale)
+
+
+@pytest.mark.parametrize("name", ["ProstateX-0006", "ProstateX-0218", "MSD-08", "MSD-22", "MSD-45"])
+def test_unseen_exams_that_are_swapped_or_show_no_prostate_are_refused(real_data, name):
+    t2w, adc = images(real_data, name)
+    with pytest.raises(InputError, match="swapped"):
+        analyze(adc, t2w)
+    third = t2w.GetSize()[0] // 3
+    for beside in (
+        t2w[:third, :, :],
+        t2w[-third:, :, :],
+        t2w[:, : third - 20, :],
+        t2w[:, -third:, :],
+    ):
+        with pytest.raises(NoProstateError):
+            analyze(beside, adc)

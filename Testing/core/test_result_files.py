@@ -1,0 +1,127 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from ProstAttentionLib import InputError, load_result, save_result
+from ProstAttentionLib.review import Review
+from support.images import array, reordered
+
+RELEASED = Path(__file__).parents[1] / "released"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_run_writes_the_documented_files_on_the_t2ws_grid(phantom, command, tmp_path):
+    t2w = reordered(phantom.t2w, (2, 0, 1), (True, False, True))
+    sitk.WriteImage(t2w, tmp_path / "t2w.mha")
+    sitk.WriteImage(phantom.adc, tmp_path / "adc.mha")
+    out = tmp_path / "résultat 1"
+    status, text, errors = command(
+        "run", tmp_path / "t2w.mha", tmp_path / "adc.mha", "-o", out, "--psa", "6,5"
+    )
+    assert (status, errors) == (0, "")
+    assert "Research use only" in text
+    assert "unvalidated estimate" in text
+    for name in ("gland.nii.gz", "zones.nii.gz", "candidates.nii.gz", "segmentation.seg.nrrd"):
+        image = sitk.ReadImage(out / name)
+        assert image.GetSize() == t2w.GetSize()
+        assert image.GetOrigin() == pytest.approx(t2w.GetOrigin(), abs=1e-3)
+        assert image.GetDirection() == pytest.approx(t2w.GetDirection(), abs=1e-5)
+    data = json.loads((out / "result.json").read_text())
+    assert (data["format_version"], data["operating_point"]["fp_per_patient"]) == (1, 1.0)
+    assert data["psa_density"] == pytest.approx(6.5 / data["gland"]["volume_ml"])
+    assert "unvalidated estimate" in data["notice"]
+    for lesion in data["lesions"]:
+        assert lesion["shown"] == (lesion["score"] >= data["operating_point"]["threshold"])
+        assert lesion["gleason"] in ("3+3", "3+4", "4+3", ">=8")
+
+
+def test_the_demo_is_labelled_as_simulated_everywhere(command, tmp_path):
+    assert "simulated" in command("demo", "-o", tmp_path)[1]
+    assert "simulated" in json.loads((tmp_path / "result.json").read_text())["warnings"][0]
+    assert "simulated" in (tmp_path / "report.html").read_text()
+    again = command(
+        "run", *(tmp_path / f"simulated_{n}.nrrd" for n in ("t2w", "adc")), "-o", tmp_path
+    )
+    assert "simulated" in again[1]
+
+
+def test_a_result_comes_back_as_it_was_saved(result, tmp_path):
+    review = Review("accepted", 4, 2, 'Größe; "x" <b>\n=1')
+    saved = replace(result, findings=replace(result.findings.with_review(1, review), psa=4.5))
+    save_result(saved, tmp_path)
+    loaded = load_result(tmp_path)
+    assert loaded.findings == saved.findings
+    for name in ("gland", "zones", "candidates", "not_assessed", "probability", "gleason_map"):
+        assert np.array_equal(array(getattr(loaded, name)), array(getattr(saved, name)))
+
+
+def test_a_result_of_format_1_opens():
+    result = load_result(RELEASED / "result-1")
+    assert result.findings.lesion(1).review == Review("accepted", 4, 2, "Größe <5; ok")
+    assert set(np.unique(array(result.candidates))) == {
+        0,
+        *(one.id for one in result.findings.lesions),
+    }
+
+
+def test_a_failed_write_leaves_the_earlier_result_whole(result, tmp_path, monkeypatch):
+    save_result(result, tmp_path, ["targets"])
+    before = contents(tmp_path)
+
+    def full_disk(*_, **__):
+        raise RuntimeError("No space left on device")
+
+    monkeypatch.setattr(sitk, "WriteImage", full_disk)
+    with pytest.raises(OSError, match="could not be written"):
+        save_result(result.at(0), tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_an_interrupted_swap_never_passes_for_a_result_and_can_be_redone(
+    result, tmp_path, monkeypatch
+):
+    save_result(result, tmp_path)
+    rename, calls = Path.replace, []
+
+    def interrupted(path, target):
+        calls.append(path)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        save_result(result, tmp_path)
+    assert not (tmp_path / "result.json").exists()
+    save_result(result, tmp_path)
+    assert load_result(tmp_path).findings == result.findings
+
+
+def test_a_new_result_takes_the_old_ones_exports_with_it_but_nothing_else(result, tmp_path):
+    save_result(result, tmp_path, ["report"])
+    (tmp_path / "notes.txt").write_text("mine")
+    save_result(result, tmp_path)
+    assert not (tmp_path / "report.html").exists()
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_users_own_gland_mask_is_never_overwritten(result, tmp_path):
+    (tmp_path / "gland.nii.gz").write_bytes(b"drawn by an expert")
+    with pytest.raises(InputError, match="did not write"):
+        save_result(result, tmp_path)
+    assert contents(tmp_path) == {"gland.nii.gz": b"drawn by an expert"}
+
+
+def test_a_reviewed_result_is_never_overwritten(result, tmp_path):
+    save_result(
+        replace(result, findings=result.findings.with_review(1, Review(pirads=4))), tmp_path
+    )
+    with pytest.raises(InputError, match="reviewed"):
+        save_result(result, tmp_path)

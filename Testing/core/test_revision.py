@@ -1,0 +1,104 @@
+"""The reader's work: measured, kept through a second run, and saved to a cohort."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from ProstAttentionLib import InputError, analyze
+from ProstAttentionLib.cohort.adding import add_to_cohort
+from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.reference import UNCERTAIN
+from ProstAttentionLib.review import Review
+from ProstAttentionLib.revision import Outlines, carry_over, remeasure
+from support.images import array
+
+
+def masks(result):
+    return {lesion.id: result.candidates == lesion.id for lesion in result.findings.lesions}
+
+
+def reviewed(result, *reviews):
+    findings = result.findings
+    for lesion_id, review in enumerate(reviews, start=1):
+        findings = findings.with_review(lesion_id, review)
+    return replace(result, findings=findings)
+
+
+def test_untouched_outlines_measure_as_they_did(result):
+    outlines = Outlines(result.gland, masks(result), result.zones)
+    assert remeasure(result.findings, result.exam, outlines).findings == result.findings
+
+
+def test_a_grown_gland_takes_the_nearest_zones(result):
+    outlines = Outlines(sitk.BinaryDilate(result.gland, (3, 3, 0)), masks(result), result.zones)
+    gland = remeasure(result.findings, result.exam, outlines).findings.gland
+    assert gland.volume_ml > 1.15 * result.findings.gland.volume_ml
+    assert gland.peripheral_zone_ml + gland.transition_zone_ml == pytest.approx(
+        gland.volume_ml, 1e-3
+    )
+
+
+def test_an_erased_lesion_is_rejected_and_keeps_its_note(result):
+    findings = reviewed(result, Review("accepted", note="artefact?")).findings
+    after = remeasure(findings, result.exam, Outlines(result.gland, {})).findings
+    assert after.lesion(1).review == Review("rejected", note="artefact?")
+    assert after.reported == ()
+
+
+def test_the_slider_never_hides_the_readers_work(result):
+    findings = reviewed(result, Review(), Review(note="look again")).findings.at(threshold=1.0)
+    assert [lesion.id for lesion in findings.shown] == [2]
+
+
+def test_a_second_run_keeps_reviewed_lesions_without_doubling_them(phantom, result):
+    earlier = reviewed(result, Review("accepted")).findings
+    fresh = analyze(phantom.t2w[1:, :, :], phantom.adc)
+    merged, new_ids = carry_over(earlier, {1: masks(result)[1]}, fresh)
+    assert merged.lesion(1) == earlier.lesion(1)
+    assert 1 not in new_ids
+    assert len({lesion.id for lesion in merged.lesions}) == len(fresh.findings.lesions)
+
+
+@pytest.fixture(scope="module")
+def from_dicom(study):
+    return analyze(study, threshold=0.0)
+
+
+@pytest.mark.parametrize(
+    ("review", "rest_negative", "inside", "outside"),
+    [
+        (Review("accepted", biopsy_isup=3), True, 3, 0),
+        (Review("accepted", biopsy_isup=3), False, 3, UNCERTAIN),
+        (Review("accepted", biopsy_isup=0), False, 0, UNCERTAIN),
+        (Review("accepted", pirads=5), True, UNCERTAIN, 0),
+        (Review(), True, UNCERTAIN, 0),
+        (Review("rejected"), True, 0, 0),
+    ],
+)
+def test_only_what_the_reader_vouches_for_becomes_a_label(
+    from_dicom, tmp_path, review, rest_negative, inside, outside
+):
+    add_to_cohort(reviewed(from_dicom, review), tmp_path, rest_negative=rest_negative)
+    (member,) = read_cohort(tmp_path)
+    labels = Grid.of(from_dicom.candidates).labels(member.read_reference().lesions)
+    assert set(np.unique(labels[array(from_dicom.candidates) == 1])) == {inside}
+    assert set(np.unique(labels[array(from_dicom.candidates) == 0])) == {outside}
+
+
+def test_an_unreviewed_exam_is_saved_as_unknown_and_without_identifiers(from_dicom, tmp_path):
+    folder = add_to_cohort(reviewed(from_dicom, Review("rejected", note="Mr Müller")), tmp_path)
+    assert sorted(path.name for path in folder.iterdir()) == ["adc.nii.gz", "t2w.nii.gz"]
+    assert add_to_cohort(from_dicom, tmp_path, gland_checked=True) == folder
+    (member,) = read_cohort(tmp_path)
+    assert member.gland is not None
+    image = member.read_images().t2w
+    assert not any("Müller" in image.GetMetaData(key) for key in image.GetMetaDataKeys())
+    assert analyze(member.t2w, member.adc).exam.fingerprint == from_dicom.exam.fingerprint
+
+
+def test_a_simulated_exam_cannot_join_a_cohort(result, tmp_path):
+    with pytest.raises(InputError, match="simulated"):
+        add_to_cohort(result, tmp_path)

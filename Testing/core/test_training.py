@@ -1,0 +1,185 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ProstAttentionLib import analyze
+from ProstAttentionLib.model import load_model
+from ProstAttentionLib.simulation.brush import Brush
+from ProstAttentionLib.simulation.lesions import add_cancer, add_nodule, add_other_mimic
+from ProstAttentionLib.simulation.phantom import pelvis
+from ProstAttentionLib.training import presets, samples
+from ProstAttentionLib.training.folds import assign_folds
+from ProstAttentionLib.training.loop import Job, fit
+from ProstAttentionLib.training.scan_files import save_scan
+from support.cohorts import exam_images
+
+
+def narrow(recipe, **changes):
+    architecture = replace(recipe.stage.architecture, widths=(4, 8))
+    return replace(recipe, stage=replace(recipe.stage, architecture=architecture), **changes)
+
+
+@pytest.fixture(autouse=True)
+def short_rounds(monkeypatch):
+    monkeypatch.setattr(samples, "SCANS_PER_ROUND", 2)
+
+
+@pytest.fixture(scope="module")
+def scans(tmp_path_factory):
+    paths = [tmp_path_factory.mktemp("scan") / "scan.npz" for _ in range(2)]
+    for seed, path in enumerate(paths):
+        save_scan(pelvis(seed, (15, 96, 96), (1.0, 1.0, 3.0)), path)
+    return paths
+
+
+@given(st.lists(st.integers(-1, 5), min_size=2, max_size=40), st.integers(2, 5), st.integers(0, 9))
+def test_folds_share_out_every_grade(grades, folds, seed):
+    grade_of = {f"patient {index}": grade for index, grade in enumerate(grades)}
+    fold_of = assign_folds(grade_of, folds, seed)
+    for grade in set(grades):
+        counts = Counter(fold for patient, fold in fold_of.items() if grade_of[patient] == grade)
+        assert np.ptp([counts[fold] for fold in range(folds)]) <= 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_painted_cancer_is_dark_and_labelled_and_a_mimic_is_not_labelled(seed):
+    scan = pelvis(seed, (15, 96, 96), (1.0, 1.0, 3.0), with_lesions=False)
+    brush, before = Brush(scan, np.random.default_rng(seed)), scan.t2w.copy()
+    add_nodule(brush)
+    add_other_mimic(brush)
+    assert not np.array_equal(scan.t2w, before)
+    assert not scan.lesion.any()
+    adc = scan.adc.copy()
+    for _ in range(3):
+        add_cancer(brush)
+    inside = scan.lesion > 0
+    assert scan.adc[inside].mean() < 0.9 * adc[inside].mean()
+    assert (scan.grade[inside] >= 0).all()
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, preset):
+    recipe = narrow(presets.PRESETS[preset].network, epochs=4, gland_only_epochs=1)
+    job = Job(recipe, scans, tmp_path / "whole", seed=1, validation=scans[:1])
+    losses = []
+    whole = fit(job, lambda status: losses.append(status.loss)).state_dict()
+
+    def kill(status):
+        if status.rounds == 2:
+            raise KeyboardInterrupt
+
+    job = replace(job, checkpoint=tmp_path / "killed")
+    with pytest.raises(KeyboardInterrupt):
+        fit(job, kill)
+    resumed = fit(job).state_dict()
+    other = fit(replace(job, checkpoint=tmp_path / "other", seed=2)).state_dict()
+    assert len(losses) == 4
+    assert all(torch.equal(whole[key], resumed[key]) for key in whole)
+    assert not all(torch.equal(whole[key], other[key]) for key in whole)
+
+
+def test_the_loop_needs_no_imaging_library():
+    script = "import sys, ProstAttentionLib.training.loop; sys.exit('SimpleITK' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def write_picai_download(root):
+    """Two studies of patient 10001, and one each of three others; one has a binary mask."""
+    labels, rows = root / "picai_labels", ["patient_id,study_id,case_ISUP"]
+    for seed, patient in enumerate((10001, 10001, 10002, 10003, 10004), start=1):
+        name, images = f"{patient}_{1000000 + seed}", exam_images(seed)
+        binary, outlines = seed == 3, labels / "csPCa_lesion_delineations/human_expert"
+        places = {
+            "t2w": root / f"images/fold{seed % 2}/{patient}/{name}_t2w.mha",
+            "adc": root / f"images/fold{seed % 2}/{patient}/{name}_adc.mha",
+            "gland": labels / f"anatomical_delineations/whole_gland/AI/Bosma22b/{name}.nii.gz",
+            "zones": labels / f"anatomical_delineations/zonal_pz_tz/AI/HeviAI23/{name}.nii.gz",
+            "lesions": outlines / ("Pooch25" if binary else "resampled") / f"{name}.nii.gz",
+        }
+        for role, path in places.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            image = images[role] > 0 if binary and role == "lesions" else images[role]
+            for key in image.GetMetaDataKeys():
+                image.EraseMetaData(key)
+            sitk.WriteImage(image, path)
+        rows.append(f"{patient},{1000000 + seed},{3 * (seed % 2)}")
+    (labels / "clinical_information").mkdir()
+    (labels / "clinical_information" / "marksheet.csv").write_text("\n".join(rows))
+    return root
+
+
+def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
+    phantom, command, refusal, tmp_path
+):
+    download, out = write_picai_download(tmp_path / "picai"), tmp_path / "ours"
+    arguments = ("train", download, "-o", out, "--fine-tune", "--folds", 2)
+    status, text, _ = command(*arguments, "--epochs", 1)
+    assert status == 0
+    assert "Fold 2 network: 100%" in text
+    manifest, bundled = load_model(out).manifest, load_model().manifest
+    assert (manifest.members, manifest.calibration.patients, manifest.calibration.lesions) == (
+        2,
+        5,
+        6,
+    )
+    assert set(bundled.provenance.trained_on) < set(manifest.provenance.trained_on)
+    assert bundled.provenance.licence in manifest.provenance.licence
+    assert analyze(phantom.t2w, phantom.adc, model=out).findings.lesions[0].side == "left"
+    assert (
+        json.loads((out / "out-of-fold" / "metrics.json").read_text())["gland_dice"]["value"] > 0.8
+    )
+
+    first, second = (
+        set(load_model(out / f"training/fold-{fold}/model").manifest.provenance.trained_on)
+        - set(bundled.provenance.trained_on)
+        for fold in (1, 2)
+    )
+    assert not first & second
+    scans = sorted(download.glob("images/*/10001/*_t2w.mha"))
+    one_patient = {analyze(one, str(one).replace("t2w", "adc")).exam.fingerprint for one in scans}
+    assert one_patient <= first or one_patient <= second
+
+    assert "loss" not in command(*arguments, "--epochs", 1)[1]
+    assert load_model(out).manifest == manifest
+    assert "other options" in refusal(*arguments, "--epochs", 2)
+
+
+def test_the_paper_preset_trains_into_a_model_that_runs(
+    cohort, phantom, command, tmp_path, monkeypatch
+):
+    recipe = narrow(
+        presets.PRESETS["paper"].network, gland_only_epochs=1, batch_slices=4, learning_rate=0.02
+    )
+    monkeypatch.setitem(presets.PRESETS, "paper", presets.Preset(recipe))
+    assert (
+        command("train", cohort, "-o", tmp_path, "--preset", "paper", "--folds", 2, "--epochs", 25)[
+            0
+        ]
+        == 0
+    )
+    result = analyze(phantom.t2w, phantom.adc, model=tmp_path)
+    assert result.zones is None
+    assert result.prediction.grid.size[:2] == (96, 96)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--folds", "1"], "2 folds or more"),
+        (["--folds", "9"], "more than 9 patients"),
+        (["--preset", "resnet"], "no preset"),
+        (["--preset", "unet", "--fine-tune"], "another network"),
+        (["--minutes", "0"], "above 0"),
+    ],
+)
+def test_an_impossible_plan_is_refused_before_training(cohort, refusal, tmp_path, options, cause):
+    assert cause in refusal("train", cohort, "-o", tmp_path, *options)

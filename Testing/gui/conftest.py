@@ -1,0 +1,56 @@
+import tempfile
+
+import pytest
+import slicer
+import vtk
+
+from slicer_host.pythonqt import slot_errors
+from slicer_host.segment_editor import SegmentEditor
+from slicer_host.window import Window
+
+
+@pytest.fixture(scope="session")
+def application_window(tmp_path_factory):
+    return Window(tmp_path_factory.mktemp("slicer"))
+
+
+@pytest.fixture
+def scratch(tmp_path_factory, monkeypatch):
+    """The temporary folder, so that a test can see what is left in it."""
+    folder = tmp_path_factory.mktemp("temporary")
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder
+
+
+@pytest.fixture
+def window(application_window, scratch):
+    """The module in an empty scene. No slot may raise, and Slicer may log no error."""
+    log = vtk.vtkStringOutputWindow()
+    vtk.vtkOutputWindow.SetInstance(log)
+    slot_errors.clear()
+    slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    application_window.widget.enter()
+    yield application_window
+    application_window.settle()
+    slicer.mrmlScene.Clear()
+    application_window.settle()
+    assert slot_errors == []
+    errors = [entry for entry in log.GetOutput().split("\n\n") if "ERROR" in entry]
+    # Slicer logs this one itself, on opening any scene that has an oblique view.
+    assert [entry for entry in errors if "preset name: Reformat" not in entry] == []
+    assert list(scratch.glob("prostattention-*")) == []
+
+
+@pytest.fixture
+def analysed(window):
+    """The simulated exam in the reading layout, after Run."""
+    window.click("simulateButton")
+    window.run()
+    return window
+
+
+@pytest.fixture
+def editor(window, monkeypatch):
+    segment_editor = SegmentEditor(window.widget.exit)
+    segment_editor.install(monkeypatch)
+    return segment_editor

@@ -1,0 +1,104 @@
+"""Assembles what desktop Slicer has ready before it loads a module."""
+
+import os
+import site
+import sys
+import types
+from pathlib import Path
+
+import slicer
+import vtk
+from PyQt5.QtCore import QObject, pyqtSignal
+
+from slicer_host import pythonqt, scripted_module, widgets
+from slicer_host.views import LayoutManager
+
+_LOGICS = {
+    "Colors": "vtkMRMLColorLogic",
+    "Volumes": "vtkSlicerVolumesLogic",
+    "Cameras": "vtkSlicerCamerasModuleLogic",
+    "Terminologies": "vtkSlicerTerminologiesModuleLogic",
+    "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
+    "Segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
+}
+
+
+class Application(QObject):
+    startupCompleted = pyqtSignal()
+
+    def __init__(self, logic):
+        super().__init__()
+        self._logic, self._layout_manager = logic, None
+
+    def applicationLogic(self):
+        return self._logic
+
+    def layoutManager(self):
+        return self._layout_manager
+
+    def processEvents(self):
+        pythonqt.application.processEvents()
+
+    def testingEnabled(self):
+        return True
+
+
+def start(folder: Path):
+    """Start the application once for each process, keeping its files in `folder`."""
+    scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+    logic = slicer.vtkSlicerApplicationLogic()
+    logic.SetTemporaryPath(str(folder))
+    logic.SetMRMLScene(scene)
+    logic.SetSliceLogics(vtk.vtkCollection())
+    logic.SetViewLogics(vtk.vtkCollection())
+    _enable_scene_bundles(scene, folder)
+    scene.AddNode(slicer.vtkMRMLCrosshairNode())
+    slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
+
+    slicer.modules = types.SimpleNamespace()
+    for name, class_name in _LOGICS.items():
+        module_logic = getattr(slicer, class_name)()
+        module_logic.SetMRMLApplicationLogic(logic)
+        module_logic.SetMRMLScene(scene)
+        logic.SetModuleLogic(name, module_logic)
+        setattr(
+            slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda it=module_logic: it)
+        )
+
+    application = Application(logic)
+    application._layout_manager = LayoutManager(logic)
+    slicer.app = pythonqt.Wrapped(application)
+    _provide_python_modules()
+    _provide_python_slicer(folder)
+    return application
+
+
+def _enable_scene_bundles(scene, folder):
+    cache, transfers = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+    cache.SetRemoteCacheDirectory(str(folder / "cache"))
+    transfers.SetCacheManager(cache)
+    scene.SetCacheManager(cache)
+    scene.SetDataIOManager(transfers)
+
+
+def _provide_python_modules():
+    qt = sys.modules["qt"] = pythonqt.build_qt_module()
+    qt.QUiLoader = widgets.QUiLoader
+    i18n, packaging = types.ModuleType("slicer.i18n"), types.ModuleType("slicer.packaging")
+    i18n.tr, i18n.translate = (lambda text: text), (lambda _context, text: text)
+    packaging.pip_check = lambda _requirement: False
+    modules = {"i18n": i18n, "packaging": packaging, "ScriptedLoadableModule": scripted_module}
+    for name, module in modules.items():
+        sys.modules[f"slicer.{name}"] = module
+        setattr(slicer, name, module)
+
+
+def _provide_python_slicer(folder):
+    """Add a launcher that, like Slicer's, starts a child that cannot see this project."""
+    launcher = folder / "PythonSlicer"
+    packages = os.pathsep.join(site.getsitepackages())
+    # -S skips the .pth file through which an editable install would be found.
+    launcher.write_text(f'#!/bin/sh\nPYTHONPATH="{packages}" "{sys.executable}" -S "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"

@@ -1,0 +1,118 @@
+"""The module's panel beside the views, driven as a user would drive it."""
+
+import importlib
+import time
+import types
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import slicer
+from PIL import Image
+from PyQt5.QtCore import QPoint, Qt
+from PyQt5.QtGui import QImage
+from PyQt5.QtTest import QTest
+from PyQt5.QtWidgets import QFileDialog, QVBoxLayout, QWidget
+
+from slicer_host import application
+from slicer_host.pythonqt import Wrapped, unwrap
+
+MODULE_FILE = Path(__file__).parents[2] / "ProstAttention" / "ProstAttention.py"
+_PANEL_WIDTH = 470
+
+
+class Window:
+    def __init__(self, folder):
+        self.application = application.start(folder)
+        self.entry = importlib.import_module(MODULE_FILE.stem)
+        slicer.modules.prostattention = types.SimpleNamespace(path=str(MODULE_FILE))
+        self.entry.ProstAttention(slicer.modules.prostattention)
+        self.application.startupCompleted.emit()
+        self.panel = QWidget()
+        QVBoxLayout(self.panel).setContentsMargins(0, 0, 0, 0)
+        self.panel.setFixedWidth(_PANEL_WIDTH)
+        self.panel.setStyleSheet("font-size: 12px")
+        self.widget = self.entry.ProstAttentionWidget(Wrapped(self.panel))
+        self.widget.setup()
+        self.widget.enter()
+        self.panel.show()
+        self.ui, self.logic = self.widget.ui, self.widget.logic
+
+    @property
+    def views(self):
+        return self.application._layout_manager._visible_views()
+
+    @property
+    def result(self):
+        return self.logic.result_for(self.logic.selected("T2w"))
+
+    def settle(self):
+        QTest.qWait(100)
+
+    def click(self, name, folder=None):
+        """Click a button or a check box, and answer any folder dialog with `folder`."""
+        button = unwrap(getattr(self.ui, name))
+        self.ui.examSection.collapsed = False
+        QTest.qWait(1)
+        assert button.isVisible(), f"{name} is hidden"
+        assert button.isEnabled(), f"{name} is disabled"
+        with mock.patch.object(QFileDialog, "getExistingDirectory", return_value=str(folder or "")):
+            QTest.mouseClick(button, Qt.LeftButton, pos=QPoint(8, button.height() // 2))
+
+    def choose(self, name, text, folder=None):
+        """Pick the entry of a combo box that starts with `text`."""
+        box = unwrap(getattr(self.ui, name))
+        row = box.findText(text, Qt.MatchStartsWith)
+        assert row >= 0, f"{name} has no {text}"
+        box.setCurrentIndex(row)
+        with mock.patch.object(QFileDialog, "getExistingDirectory", return_value=str(folder or "")):
+            box.activated.emit(row)
+
+    def type_into(self, name, text):
+        line = unwrap(getattr(self.ui, name))
+        line.selectAll()
+        QTest.keyClicks(line, text)
+        QTest.keyClick(line, Qt.Key_Return)
+
+    def click_row(self, row):
+        table = unwrap(self.ui.lesionTable)
+        centre = table.visualItemRect(table.item(row, 1)).center()
+        QTest.mouseClick(table.viewport(), Qt.LeftButton, pos=centre)
+
+    def run(self):
+        self.settle()
+        self.click("runButton")
+        self.wait_until_idle()
+
+    def wait_until_idle(self):
+        deadline = time.monotonic() + 120
+        while self.ui.cancelButton.visible:
+            assert time.monotonic() < deadline, "the analysis did not end"
+            QTest.qWait(5)
+
+    def rows(self):
+        """Return the lesion table's rows, each by the first line of its column's heading."""
+        table = unwrap(self.ui.lesionTable)
+        names = [
+            table.horizontalHeaderItem(c).text().split("\n")[0] for c in range(table.columnCount())
+        ]
+        return [
+            {name: table.item(row, column).text() for column, name in enumerate(names)}
+            for row in range(table.rowCount())
+        ]
+
+    def screenshot(self, path):
+        self.settle()
+        self.panel.resize(_PANEL_WIDTH, max(960, self.panel.heightForWidth(_PANEL_WIDTH)))
+        self.settle()
+        grabbed = self.panel.grab().toImage().convertToFormat(QImage.Format_RGBA8888)
+        size = (grabbed.width(), grabbed.height())
+        panel = Image.frombytes("RGBA", size, grabbed.bits().asstring(grabbed.byteCount()))
+        tiles = [view.pixels() for view in self.views.values()]
+        rows = [np.hstack(tiles[:2]), np.hstack(tiles[2:])]
+        whole = Image.new("RGB", (panel.width + rows[0].shape[1], panel.height))
+        whole.paste(panel)
+        for index, row in enumerate(rows):
+            left = panel.width + (rows[0].shape[1] - row.shape[1]) // 2
+            whole.paste(Image.fromarray(row), (left, index * rows[0].shape[0]))
+        whole.save(path)
