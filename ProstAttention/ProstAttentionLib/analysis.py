@@ -20,7 +20,7 @@ from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.gleason import GleasonGroup
 from ProstAttentionLib.measurements import measure_gland, measure_lesion
 from ProstAttentionLib.model import Model, load_model
-from ProstAttentionLib.prediction import Prediction, locate_gland, predict
+from ProstAttentionLib.prediction import Prediction, predict, t2w_shows_prostate
 from ProstAttentionLib.reading.inputs import ImageSource, read_pair
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
@@ -98,13 +98,11 @@ def _predict_or_explain(
     with suppress(InputError):
         predict(to_exam(replace(pair, t2w=pair.adc, adc=pair.t2w)), model, backend, device)
         failure = NotAnAdcError("The T2w and the ADC are swapped; give the T2w first.")
-    if isinstance(failure, NoProstateError):
-        with suppress(InputError):
-            if locate_gland(replace(exam, adc=exam.adc * 0), model, backend, device):
-                failure = NotAnAdcError(
-                    "The T2w shows a prostate but the image given as the ADC does not match it, "
-                    "as with high-b DWI or another exam; give this exam's ADC map."
-                )
+    if isinstance(failure, NoProstateError) and t2w_shows_prostate(exam, model, backend, device):
+        failure = NoProstateError(
+            "No prostate was found with this ADC although the T2w alone shows one, as happens "
+            "with high-b DWI or another exam's ADC; give this exam's ADC map."
+        )
     raise failure
 
 

@@ -1,6 +1,6 @@
 """Finds the gland in the whole image, then runs the network on a crop around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +13,13 @@ from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS, LESION_DEC
 from ProstAttentionLib.network.backends import open_network
 from ProstAttentionLib.network.inputs import GlandSummary, Mask, Volume, network_input
 from ProstAttentionLib.plausibility import check_adc_of_gland
-from ProstAttentionLib.preprocessing import crop, gland_grid, whole_grid
+from ProstAttentionLib.preprocessing import Crop, crop, gland_grid, whole_grid
 from ProstAttentionLib.regions import largest_component
 
 _SMALLEST_LOCATED_ML = 3.0
 _SMALLEST_GLAND_ML = 6.0
 _LEAST_AGREEMENT = 0.5
+_LEAST_CONFIDENCE = 0.77
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,24 @@ class Prediction:
 
 def predict(exam: Exam, model: Model, backend: str, device: str) -> Prediction:
     """Run the model, or raise an error if the images do not show a prostate on T2w and ADC."""
+    prediction, images, outline = _run(exam, model, backend, device)
+    check_adc_of_gland(images, outline)
+    return prediction
+
+
+def t2w_shows_prostate(exam: Exam, model: Model, backend: str, device: str) -> bool:
+    """Tell whether the model finds a gland when the ADC is blanked."""
+    try:
+        _run(replace(exam, adc=exam.adc * 0), model, backend, device)
+    except NoProstateError:
+        return False
+    return True
+
+
+def _run(exam: Exam, model: Model, backend: str, device: str) -> tuple[Prediction, Crop, Mask]:
     stage = model.manifest.network
     network = open_network(model, "network", backend, device)
-    located = locate_gland(exam, model, backend, device)
+    located = _locate(exam, model, backend, device)
     if located is None:
         grid, rough = whole_grid(exam, stage), None
     else:
@@ -63,15 +79,16 @@ def predict(exam: Exam, model: Model, backend: str, device: str) -> Prediction:
 
     gland = 1 - probabilities[0]
     outline = largest_component(gland > 0.5)
-    if outline.sum() * grid.voxel_ml < _SMALLEST_GLAND_ML or not _agree(outline, rough):
+    if outline.sum() * grid.voxel_ml < _SMALLEST_GLAND_ML or not _is_credible(
+        gland, outline, rough
+    ):
         raise _no_prostate()
-    check_adc_of_gland(images, outline)
     peripheral = probabilities[1] if stage.architecture.zones else None
     classes = probabilities[-LESION_DECODER_CLASSES:]
-    return Prediction(grid, gland, peripheral, classes, network.device)
+    return Prediction(grid, gland, peripheral, classes, network.device), images, outline
 
 
-def locate_gland(exam: Exam, model: Model, backend: str, device: str) -> tuple[Grid, Volume] | None:
+def _locate(exam: Exam, model: Model, backend: str, device: str) -> tuple[Grid, Volume] | None:
     """Return a rough gland probability over the whole image, or None without a locator."""
     stage = model.manifest.locator
     if stage is None:
@@ -85,11 +102,12 @@ def locate_gland(exam: Exam, model: Model, backend: str, device: str) -> tuple[G
     return images.grid, np.where(outline | (gland <= 0.5), gland, np.float32(0))
 
 
-def _agree(outline: Mask, rough: Mask | None) -> bool:
-    """Two networks rarely imagine the same gland where there is none."""
+def _is_credible(gland: Volume, outline: Mask, rough: Mask | None) -> bool:
+    """Two networks rarely imagine the same gland, and with confidence, where there is none."""
     if rough is None:
         return True
-    return bool(2 * (outline & rough).sum() >= _LEAST_AGREEMENT * (outline.sum() + rough.sum()))
+    agreement = 2 * (outline & rough).sum() / (outline.sum() + rough.sum())
+    return bool(agreement >= _LEAST_AGREEMENT and gland[outline].mean() >= _LEAST_CONFIDENCE)
 
 
 def _no_prostate() -> NoProstateError:

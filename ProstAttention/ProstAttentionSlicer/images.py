@@ -1,5 +1,7 @@
 """The boundary between Slicer's images (RAS, under transforms) and SimpleITK's (LPS, world)."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TypeAlias
 

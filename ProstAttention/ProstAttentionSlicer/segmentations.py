@@ -1,5 +1,7 @@
 """Writes label images into segmentation nodes, and reads their segments back."""
 
+from __future__ import annotations
+
 import zlib
 from collections.abc import Mapping
 

@@ -1,6 +1,7 @@
 """Points the slice and 3D views at an exam. Without a main window, all of it does nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import SimpleITK as sitk
@@ -32,6 +33,17 @@ def show_in_view(
     width, height, _ = view.GetDimensions()
     mm_per_pixel = _FIELD_MM / max(min(width, height), 1)
     view.SetFieldOfView(mm_per_pixel * width, mm_per_pixel * height, view.GetFieldOfView()[2])
+
+
+@contextmanager
+def layers_kept() -> Iterator[None]:
+    """Give each slice view its volumes back at the end of the block."""
+    views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    before = [(view.GetBackgroundVolumeID(), view.GetForegroundVolumeID()) for view in views]
+    yield
+    for view, (background, foreground) in zip(views, before, strict=True):
+        view.SetBackgroundVolumeID(background)
+        view.SetForegroundVolumeID(foreground)
 
 
 def centre_on(point_lps_mm: Sequence[float]) -> None:

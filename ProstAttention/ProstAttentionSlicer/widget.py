@@ -14,6 +14,7 @@ from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.review_section import ReviewSection
 from ProstAttentionSlicer.panel.run_section import RunSection
 from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.terminology import load_terminology
 
 _SETTLE_MS = 60
 _SEGMENT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
@@ -29,6 +30,8 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def setup(self) -> None:
         """Build the panel. Slicer calls this once."""
         ScriptedLoadableModuleWidget.setup(self)
+        # A module that is added to a running Slicer has missed the start-up signal.
+        load_terminology()
         form = slicer.util.loadUI(self.resourcePath("UI/ProstAttention.ui"))
         self.layout.addWidget(form)
         form.setMRMLScene(slicer.mrmlScene)

@@ -162,6 +162,8 @@ def test_measurements_follow_the_edits(analysed, editor):
     before = analysed.result.findings
     edit_everything(analysed, editor)
     after = analysed.result.findings
+    adc_view = analysed.views["ProstAttentionADC"].logic
+    assert adc_view.GetBackgroundLayer().GetVolumeNode() is analysed.logic.selected("ADC")
     assert after.lesion(1).volume_ml < 0.9 * before.lesion(1).volume_ml
     assert after.lesion(1).review.outline_edited
     assert after.gland_edited

@@ -31,6 +31,7 @@ class SegmentEditor:
 
     def setSourceVolumeNode(self, node):
         self._logic.SetSourceVolumeNode(node)
+        slicer.util.setSliceViewerLayers(background=node)
 
     def setCurrentSegmentID(self, segment_id):
         self._logic.SetCurrentSegmentID(segment_id)

@@ -12,6 +12,7 @@ from ProstAttentionLib.review import BIOPSY_RESULTS, Verdict
 from ProstAttentionLib.segments import GLAND_SEGMENT
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.section import Panel
+from ProstAttentionSlicer.views import layers_kept
 
 
 class ReviewSection:
@@ -80,11 +81,13 @@ class ReviewSection:
             raise InputError(
                 _("That outline was deleted; add a lesion, or run the analysis again.")
             )
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(node)
-        editor.setSourceVolumeNode(self._panel.logic.selected("T2w"))
-        editor.setCurrentSegmentID(segment_id)
+        # The editor would put the T2w into every view, in place of the ADC and the DWI.
+        with layers_kept():
+            slicer.util.selectModule("SegmentEditor")
+            editor = slicer.util.getModuleWidget("SegmentEditor").editor
+            editor.setSegmentationNode(node)
+            editor.setSourceVolumeNode(self._panel.logic.selected("T2w"))
+            editor.setCurrentSegmentID(segment_id)
 
 
 def _details(lesion: Lesion, findings: Findings) -> str:
