@@ -67,6 +67,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/network/__init__.py
   ProstAttentionLib/network/architecture.py
   ProstAttentionLib/network/backends.py
+  ProstAttentionLib/network/ensemble.py
   ProstAttentionLib/network/inputs.py
   ProstAttentionLib/network/layers.py
   ProstAttentionLib/network/onnx_backend.py

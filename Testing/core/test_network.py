@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from ProstAttentionLib.network.ensemble import Ensemble
 from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
 from ProstAttentionLib.training.losses import default_loss, paper_loss, weighted_dice_cross_entropy
 from ProstAttentionLib.training.presets import PRESETS
@@ -43,6 +44,21 @@ def test_attention_multiplies_the_bottleneck_and_three_outputs_but_not_the_last(
     for given, made, size in zip(inputs[:4], outputs[:4], (16, 8, 4, 2), strict=True):
         assert torch.allclose(given, made * torch.nn.functional.max_pool2d(gland, size), atol=1e-6)
     assert torch.equal(inputs[4], outputs[4])
+
+
+@pytest.mark.parametrize(
+    ("votes", "expected"),
+    [((0.9, 0.9, 0.9), 0.9), ((0.9, 0.6, 0.3), 0.81), ((0.5, 0.05, 0.05), 0.2)],
+)
+def test_an_ensemble_keeps_peaks_high_without_widening_outlines(votes, expected):
+    members = [network("default") for _ in votes]
+    for member, vote in zip(members, votes, strict=True):
+        member.lesion_decoder.classify.weight.data.zero_()
+        chances = torch.tensor([(1 - vote) / 2] * 2 + [vote / 4] * 4)
+        member.lesion_decoder.classify.bias.data = chances.log()
+    slices = torch.rand(1, members[0].architecture.input_channels, 16, 16)
+    classes = Ensemble(members)(slices)[0, -6:, 0, 0].detach()
+    assert (classes[2:].sum(), classes.sum()) == pytest.approx((expected, 1), abs=1e-4)
 
 
 def test_the_loss_is_the_papers_equation():

@@ -1,6 +1,5 @@
 """ProstAttention-Net (Duran et al., Medical Image Analysis 2022) and its baselines."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -60,17 +59,3 @@ class ProstAttentionNet(nn.Module):
         if gland is None and lesion is not None:
             gland = torch.cat([lesion[:, :1], 1 - lesion[:, :1]], dim=1)
         return torch.cat([part for part in (gland, lesion) if part is not None], dim=1)
-
-
-class Ensemble(nn.Module):
-    """The mean probabilities of networks with one architecture: what a model folder runs."""
-
-    def __init__(self, members: Sequence[ProstAttentionNet]) -> None:
-        super().__init__()
-        self.networks = list(members)
-        self.members = nn.ModuleList(members)
-
-    def forward(self, slices: Tensor) -> Tensor:
-        """Return probabilities in the channel order of `ProstAttentionNet.probabilities`."""
-        each = [network.probabilities(slices) for network in self.networks]
-        return sum(each[1:], each[0]) / len(each)

@@ -6,8 +6,9 @@ import safetensors.torch
 import torch
 
 from ProstAttentionLib.network.architecture import Architecture
+from ProstAttentionLib.network.ensemble import Ensemble
 from ProstAttentionLib.network.inputs import Volume
-from ProstAttentionLib.network.prostattention_net import Ensemble, ProstAttentionNet
+from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
 
 
 def offers_cuda() -> bool:

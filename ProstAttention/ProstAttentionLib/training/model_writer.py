@@ -11,7 +11,8 @@ import safetensors.torch
 import torch
 
 from ProstAttentionLib.model import Manifest, Model, save_model
-from ProstAttentionLib.network.prostattention_net import Ensemble, ProstAttentionNet
+from ProstAttentionLib.network.ensemble import Ensemble
+from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
 
 _OPSET = 17
 """Old enough for ONNX Runtime 1.23, the last release for Slicer on macOS."""

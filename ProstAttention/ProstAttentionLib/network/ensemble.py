@@ -1,0 +1,42 @@
+"""Combines the networks of a run's folds into what a model folder runs."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS, LESION_DECODER_CLASSES
+from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
+
+_GRADES = LESION_DECODER_CLASSES - FIRST_GRADE_CLASS
+_LIFT_SHARE = 0.7
+"""Set so that the bundled ensemble shows about as many candidates as each of its members."""
+_LIFT_FROM, _LIFT_FULL = 0.2, 0.4
+"""Mean probabilities. No lift up to the candidate threshold, so outlines stay the mean's."""
+
+
+class Ensemble(nn.Module):
+    """The members' mean probabilities, with lesion peaks kept at a single member's height.
+
+    The slider's curve is measured on single members. A plain mean flattens every peak on which
+    they differ, so the same threshold would find fewer lesions than the curve states.
+    """
+
+    def __init__(self, members: Sequence[ProstAttentionNet]) -> None:
+        super().__init__()
+        self.networks = list(members)
+        self.members = nn.ModuleList(members)
+
+    def forward(self, slices: Tensor) -> Tensor:
+        """Return probabilities in the channel order of `ProstAttentionNet.probabilities`."""
+        each = [network.probabilities(slices) for network in self.networks]
+        mean = sum(each[1:], each[0]) / len(each)
+        if len(each) == 1 or self.networks[0].lesion_decoder is None:
+            return mean
+        lesion = torch.cat([one[:, -_GRADES:].sum(dim=1, keepdim=True) for one in each], dim=1)
+        average, highest = lesion.mean(dim=1, keepdim=True), lesion.amax(dim=1, keepdim=True)
+        onset = ((average - _LIFT_FROM) / (_LIFT_FULL - _LIFT_FROM)).clamp(0, 1)
+        lift = _LIFT_SHARE * onset * (highest - average)
+        benign = mean[:, -LESION_DECODER_CLASSES:-_GRADES] * (1 - lift / (1 - average + 1e-6))
+        grades = mean[:, -_GRADES:] * (1 + lift / (average + 1e-6))
+        return torch.cat([mean[:, :-LESION_DECODER_CLASSES], benign, grades], dim=1)
