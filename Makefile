@@ -34,7 +34,7 @@ $(DEMO)/ready: pyproject.toml
 $(TEST)/ready: pyproject.toml
 	$(PYTHON) -m venv $(TEST)
 	$(TEST)/bin/python -m pip install --quiet "pip>=25.1"
-	$(TEST)/bin/python -m pip install --quiet --no-compile --editable ".[torch]" --group test
+	$(TEST)/bin/python -m pip install --quiet --editable ".[torch]" --group test
 	touch $@
 
 system-packages:

@@ -6,7 +6,6 @@ import types
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import slicer
 from PIL import Image
 from PyQt5.QtCore import QPoint, Qt
@@ -108,11 +107,12 @@ class Window:
         grabbed = self.panel.grab().toImage().convertToFormat(QImage.Format_RGBA8888)
         size = (grabbed.width(), grabbed.height())
         panel = Image.frombytes("RGBA", size, grabbed.bits().asstring(grabbed.byteCount()))
-        tiles = [view.pixels() for view in self.views.values()]
-        rows = [np.hstack(tiles[:2]), np.hstack(tiles[2:])]
-        whole = Image.new("RGB", (panel.width + rows[0].shape[1], panel.height))
+        side = panel.height // 2
+        whole = Image.new("RGB", (panel.width + 2 * side, panel.height))
         whole.paste(panel)
-        for index, row in enumerate(rows):
-            left = panel.width + (rows[0].shape[1] - row.shape[1]) // 2
-            whole.paste(Image.fromarray(row), (left, index * rows[0].shape[0]))
+        for index, view in enumerate(self.views.values()):
+            row, column = divmod(index, 2)
+            centring = side // 2 if (index, len(self.views)) == (2, 3) else 0
+            tile = Image.fromarray(view.pixels()).resize((side, side))
+            whole.paste(tile, (panel.width + column * side + centring, row * side))
         whole.save(path)

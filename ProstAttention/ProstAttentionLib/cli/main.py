@@ -1,5 +1,6 @@
 """Runs a command, and turns a failure into one sentence and an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command in ("run", "demo"):
             # These use no large matrices, and idle BLAS threads would spin on the network's cores.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+            # Imports and DICOM headers make many small objects, and next to no garbage.
+            gc.set_threshold(200_000)
         import_module(f"ProstAttentionLib.cli.{options.command}").main(options)
     except InputError as error:
         print(error, file=sys.stderr)

@@ -36,7 +36,9 @@ def fill_table(table: qt.QTableWidget, lesions: Sequence[Lesion], findings: Find
             if column == 0:
                 item.setIcon(_swatch(lesion.colour))
             table.setItem(row, column, item)
-    table.resizeColumnsToContents()
+    # The last column stretches.
+    for column in range(len(headings) - 1):
+        table.resizeColumnToContents(column)
 
 
 def legend(findings: Findings) -> str:
