@@ -11,7 +11,7 @@ from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.model import CandidateRule
 from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS
-from ProstAttentionLib.network.inputs import Volume
+from ProstAttentionLib.network.inputs import Mask, Volume
 from ProstAttentionLib.prediction import Prediction
 from ProstAttentionLib.preprocessing import adc_on
 from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
@@ -24,7 +24,7 @@ from ProstAttentionLib.regions import (
     regions,
 )
 
-SMALLEST_CANDIDATE_ML = 0.045
+_SMALLEST_CANDIDATE_ML = 0.045
 _FARTHEST_FROM_GLAND_MM = 5.0
 _FAINT = 0.05
 _OUTLINE_BLUR_MM = (1.2, 1.2, 2.0)
@@ -81,13 +81,18 @@ def find_candidates(
     limit = rule.threshold
     suspected = gleason_map(prediction, anatomy) > 0 if limit is None else probability > limit
     candidates = []
-    for _, voxels in regions(components(suspected)):
-        big_enough = len(voxels) * anatomy.grid.voxel_ml >= SMALLEST_CANDIDATE_ML - 1e-9
-        if big_enough and _near_gland(voxels, anatomy):
+    for voxels in sizeable_regions(suspected, anatomy.grid):
+        if _near_gland(voxels, anatomy):
             inside = probability[tuple(voxels.T)]
             score = round(float(inside.max() if rule.scored_by_peak else inside.mean()), 5)
             candidates.append(Candidate(voxels, score, _grades(voxels, prediction, anatomy.grid)))
     return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def sizeable_regions(mask: Mask, grid: Grid) -> list[Voxels]:
+    """Return a mask's connected regions of at least 45 mm³."""
+    found = (voxels for _, voxels in regions(components(mask))) if mask.any() else ()
+    return [one for one in found if len(one) * grid.voxel_ml >= _SMALLEST_CANDIDATE_ML - 1e-9]
 
 
 def _near_gland(voxels: Voxels, anatomy: Anatomy) -> bool:

@@ -10,7 +10,7 @@ from ProstAttentionLib.atomic import check_replaceable, staged_files
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.network.inputs import Stage
 from ProstAttentionLib.operating_point import Calibration
-from ProstAttentionLib.records import from_json
+from ProstAttentionLib.records import from_versioned_json
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "model.json"
@@ -98,13 +98,13 @@ def load_model(folder: Path | str | None = None) -> Model:
     folder = Path(folder or BUNDLED_MODEL).expanduser()
     if not (folder / MANIFEST_NAME).is_file():
         raise InputError(f"{folder} has no {MANIFEST_NAME}; choose a model folder.")
-    try:
-        data = json.loads((folder / MANIFEST_NAME).read_bytes())
-        manifest = from_json(Manifest, data) if data["format_version"] <= FORMAT_VERSION else None
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"The model's {MANIFEST_NAME} is damaged; copy it again.") from error
-    if manifest is None:
-        raise InputError("The model was made by a newer ProstAttention; update to use it.")
+    manifest = from_versioned_json(
+        Manifest,
+        (folder / MANIFEST_NAME).read_bytes(),
+        FORMAT_VERSION,
+        if_damaged=f"The model's {MANIFEST_NAME} is damaged; copy it again.",
+        if_newer="The model was made by a newer ProstAttention; update to use it.",
+    )
     return Model(folder, manifest)
 
 

@@ -1,9 +1,12 @@
 """Rebuilds dataclasses from the JSON that `dataclasses.asdict` gave, checking each type."""
 
+import json
 from dataclasses import is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+from ProstAttentionLib.errors import InputError
 
 Record = TypeVar("Record")
 
@@ -13,6 +16,19 @@ _hints = cache(get_type_hints)
 def from_json(kind: type[Record], data: object) -> Record:
     """Build a record, ignoring unknown keys. Raises TypeError or ValueError if data misfits."""
     return cast("Record", _convert(kind, data))
+
+
+def from_versioned_json(
+    kind: type[Record], text: str | bytes, newest: int, *, if_damaged: str, if_newer: str
+) -> Record:
+    """Read a stored record whose `format_version` is at most `newest`, or say why not."""
+    try:
+        data = json.loads(text)
+        if data["format_version"] <= newest:
+            return from_json(kind, data)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(if_damaged) from error
+    raise InputError(if_newer)
 
 
 def _convert(kind: Any, data: Any) -> object:  # noqa: ANN401

@@ -55,15 +55,10 @@ GLAND_SEGMENT = Segment(
 )
 
 
-def lesion_segment_id(lesion_id: int) -> str:
-    """Return the ID of a lesion's segment."""
-    return f"lesion-{lesion_id}"
-
-
 def lesion_segment(lesion: Lesion, findings: Findings) -> Segment:
     """Describe a lesion's segment."""
     name, kind = lesion_name(lesion), lesion_kind(lesion, findings)
-    segment_id = lesion_segment_id(lesion.id)
+    segment_id = f"lesion-{lesion.id}"
     return Segment(segment_id, name, lesion.colour, ABNORMAL_STRUCTURE, LESION, lesion, kind)
 
 

@@ -14,7 +14,7 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import SIMULATED_KEY, DicomSource
 from ProstAttentionLib.reading.dicom_inputs import check_roles, dwi_given_as_adc
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionSlicer.images import VolumeNode, flipped, world_image
+from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
 from ProstAttentionSlicer.studies import remarks, series_of, was_read_as_adc
 
 _NAME_PATTERNS = {
@@ -74,11 +74,7 @@ def _unmoved_source(t2w: VolumeNode) -> DicomSource | None:
     distances = np.linalg.norm(
         np.array(corners)[:, None] - series_grid(series).corners_of(), axis=2
     )
-    parent = t2w.GetParentTransformNode()
+    parent = linear_parent(t2w)
     # A mirror image has the same corners.
-    mirrored = (
-        parent
-        and parent.IsTransformToWorldLinear()
-        and (np.diag(slicer.util.arrayFromTransformMatrix(parent, toWorld=True)).min() < 0)
-    )
+    mirrored = parent is not None and np.diag(parent).min() < 0
     return None if mirrored or distances.min(axis=0).max() > _SAME_PLACE_MM else source_of(series)

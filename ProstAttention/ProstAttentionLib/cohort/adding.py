@@ -37,14 +37,13 @@ def add_to_cohort(
     cohort = Path(cohort).expanduser()
     target = cohort / f"exam-{exam.fingerprint}"
     with draft_folder(cohort) as draft:
-        (draft / "new").mkdir()
         for name, image in images.items():
             # Rebuilding the image from its voxels drops all metadata.
             bare = Grid.of(image).image(sitk.GetArrayViewFromImage(image))
-            sitk.WriteImage(bare, draft / "new" / f"{name}.nii.gz")
+            sitk.WriteImage(bare, draft / f"{name}.nii.gz")
         target.mkdir(exist_ok=True)
         for name in ("t2w", "adc", "gland", "lesions"):
-            path = draft / "new" / f"{name}.nii.gz"
+            path = draft / f"{name}.nii.gz"
             if path.exists():
                 path.replace(target / path.name)
             elif name == "lesions":

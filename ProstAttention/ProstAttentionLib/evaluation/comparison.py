@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ProstAttentionLib.anatomy import zone_of
-from ProstAttentionLib.candidates import SMALLEST_CANDIDATE_ML
+from ProstAttentionLib.candidates import sizeable_regions
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.cohort.points import GradedPoint
 from ProstAttentionLib.errors import InputError
@@ -115,16 +115,14 @@ def _with_paper_maps(
         return replace(outcome, point_grades=())
     ranks = sitk.GetArrayFromImage(result.gleason_map).astype(np.int8) - 1
 
-    def clusters(mask: Mask) -> list[Voxels]:
-        found = (voxels for _, voxels in regions(components(mask))) if mask.any() else ()
-        return [one for one in found if len(one) * grid.voxel_ml >= SMALLEST_CANDIDATE_ML - 1e-9]
-
     def detection(voxels: Voxels, classes: slice) -> Detection:
         chances = prediction.grades_at(grid.to_patient(voxels[:, ::-1]))[classes]
         commonest = _GROUPS[np.bincount(ranks[tuple(voxels.T)]).argmax()]
         return truth.detection(voxels, float(chances.sum(axis=0).mean()), commonest)
 
-    significant = [(voxels, detection(voxels, slice(1, None))) for voxels in clusters(ranks > 0)]
+    significant = [
+        (voxels, detection(voxels, slice(1, None))) for voxels in sizeable_regions(ranks > 0, grid)
+    ]
 
     def group_at(point: GradedPoint) -> GleasonGroup:
         index = np.round(grid.to_index(point.position_lps_mm))[::-1]
@@ -137,7 +135,7 @@ def _with_paper_maps(
         gs_clusters=tuple(
             detection(voxels, slice(rank, rank + 1))
             for rank in range(len(_GROUPS))
-            for voxels in clusters(ranks == rank)
+            for voxels in sizeable_regions(ranks == rank, grid)
         ),
         point_grades=tuple((point.gleason, group_at(point)) for point in points),
     )

@@ -38,5 +38,5 @@ def ramp(values: NDArray[np.floating], width: float) -> Volume:
 def _gaussian_rows(size: int, step: float, sigma: float) -> Volume:
     """Weigh knots that lie `step` apart, for each of `size` positions."""
     distances = np.subtract.outer(np.arange(size), np.arange(0, size - 1 + step, step)) / sigma
-    # Cutting the tails avoids denormal numbers, which slow the products down a hundredfold.
+    # Cutting the tails avoids denormal numbers, which slow the products down.
     return np.where(np.abs(distances) < 4, np.exp(-0.5 * distances**2), 0).astype(np.float32)

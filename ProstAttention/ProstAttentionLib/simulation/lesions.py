@@ -13,7 +13,7 @@ _ADC_SPREAD = 150.0
 _GRADE_SHARES = (0.2, 0.42, 0.21, 0.17)
 _SIZE_BY_GRADE = (0.6, 0.9, 1.2, 1.7)
 
-# From 442 outlines of PI-CAI patients whose images are in no training or test set of ours, with
+# From 442 outlines of PI-CAI patients who are not among the bundled model's exams, with
 # 57% peripheral and medians of 0.66 and 1.87 mL. Small peripheral ones are drawn more often.
 _PERIPHERAL_SHARE = 0.65
 _MEDIAN_VOLUME_ML = {Site.PERIPHERAL: 0.6, Site.ANTERIOR: 1.9}

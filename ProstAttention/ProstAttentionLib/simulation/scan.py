@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ProstAttentionLib.network.inputs import Volume
 
 NO_GRADE = -1
+SOFT_LABELS = ("gland", "peripheral", "lesion", "lesion_weight")
 
 
 @dataclass

@@ -3,8 +3,7 @@
 import json
 from dataclasses import asdict
 
-from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.records import from_json
+from ProstAttentionLib.records import from_versioned_json
 from ProstAttentionLib.result import Findings
 from ProstAttentionLib.wording import RESEARCH_USE, grade_status, warnings
 
@@ -31,11 +30,10 @@ def findings_to_json(findings: Findings, indent: int | None = None) -> str:
 
 def findings_from_json(text: str | bytes) -> Findings:
     """Read findings back. Derived values are worked out afresh."""
-    try:
-        data = json.loads(text)
-        findings = from_json(Findings, data) if data["format_version"] <= FORMAT_VERSION else None
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError("The stored result is damaged; analyse the exam again.") from error
-    if findings is None:
-        raise InputError("The result was saved by a newer ProstAttention; update to open it.")
-    return findings
+    return from_versioned_json(
+        Findings,
+        text,
+        FORMAT_VERSION,
+        if_damaged="The stored result is damaged; analyse the exam again.",
+        if_newer="The result was saved by a newer ProstAttention; update to open it.",
+    )

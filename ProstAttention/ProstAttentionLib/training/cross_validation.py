@@ -28,7 +28,7 @@ from ProstAttentionLib.training.folds import assign_folds
 from ProstAttentionLib.training.loop import Job
 from ProstAttentionLib.training.model_writer import write_model
 from ProstAttentionLib.training.plan import Plan
-from ProstAttentionLib.training.workers import fit_all, training_device
+from ProstAttentionLib.training.workers import fit_all
 from ProstAttentionLib.training.workspace import Entry, Workspace
 
 _PAPER_RULE = CandidateRule(threshold=None, scored_by_peak=False)
@@ -66,9 +66,9 @@ class CrossValidation:
         self._check_cohort()
         self._fold_of = assign_folds(self._grades(self._members), plan.folds, plan.seed)
 
-    def run(self, labelling: Labelling, device: str = "auto", at_once: int = 1) -> Metrics:
-        """Train, measure out of fold, write the model and return its metrics."""
-        folds, device = range(self._plan.folds), training_device(device)
+    def run(self, labelling: Labelling, device: str, at_once: int = 1) -> Metrics:
+        """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
+        folds = range(self._plan.folds)
         self._report(f"Training {len(folds)} folds on the {'CPU' if device == 'cpu' else 'GPU'}")
         order = [(name, fold) for name in sorted(self._recipes) for fold in folds]
         jobs = {f"Fold {fold + 1} {name}": self._job(name, fold, device) for name, fold in order}

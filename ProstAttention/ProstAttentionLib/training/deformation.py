@@ -8,9 +8,7 @@ from torch.nn import functional
 
 from ProstAttentionLib.network.inputs import Volume
 from ProstAttentionLib.simulation.fields import random_field
-from ProstAttentionLib.simulation.scan import Scan
-
-_LABELS = ("gland", "peripheral", "lesion", "lesion_weight")
+from ProstAttentionLib.simulation.scan import SOFT_LABELS, Scan
 
 
 def deform(scan: Scan, rng: np.random.Generator, patch_px: int, wander_mm: float) -> Scan:
@@ -39,7 +37,7 @@ def deform(scan: Scan, rng: np.random.Generator, patch_px: int, wander_mm: float
     # Diffusion images are distorted and shifted against the T2w.
     adc_positions = positions + (rng.normal(0, 0.8, 2) * per_mm).astype(np.float32)
 
-    t2w, *labels = _sample([scan.t2w, *(getattr(scan, name) for name in _LABELS)], positions)
+    t2w, *labels = _sample([scan.t2w, *(getattr(scan, name) for name in SOFT_LABELS)], positions)
     adc, measured = _sample([scan.adc, (scan.adc > 0).astype(np.float32)], adc_positions)
     (grade,) = _sample([(scan.grade + 1).astype(np.float32)], positions, "nearest")
     warped = replace(
@@ -47,7 +45,7 @@ def deform(scan: Scan, rng: np.random.Generator, patch_px: int, wander_mm: float
         t2w=t2w,
         adc=np.where(measured > 0.5, adc / np.maximum(measured, 0.5), np.float32(0)),
         grade=(grade - 1).astype(np.int8),
-        **dict(zip(_LABELS, labels, strict=True)),  # type: ignore[arg-type]
+        **dict(zip(SOFT_LABELS, labels, strict=True)),  # type: ignore[arg-type]
     )
     return _reslice(warped, rng)
 
@@ -79,7 +77,7 @@ def _reslice(scan: Scan, rng: np.random.Generator) -> Scan:
     nearest = np.round(heights).astype(int)
     blended = {
         name: getattr(scan, name)[below] * (1 - part) + getattr(scan, name)[above] * part
-        for name in ("t2w", "adc", *_LABELS)
+        for name in ("t2w", "adc", *SOFT_LABELS)
     }
     measured = (scan.adc[below] > 0) & (scan.adc[above] > 0)
     blended["adc"] = np.where(measured, blended["adc"], scan.adc[nearest])

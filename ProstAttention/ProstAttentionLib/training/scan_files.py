@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ProstAttentionLib.atomic import staged_file
-from ProstAttentionLib.simulation.scan import Scan
+from ProstAttentionLib.simulation.scan import SOFT_LABELS, Scan
 
 _IMAGES = ("t2w", "adc")
-_LABELS = ("gland", "peripheral", "lesion", "lesion_weight")
 _LABEL_STEPS = 255
 
 
@@ -18,7 +17,7 @@ def save_scan(scan: Scan, path: Path) -> None:
     arrays = asdict(scan)
     arrays["t2w"] = scan.t2w * (1000 / max(float(scan.t2w.max()), 1e-12))
     arrays |= {name: arrays[name].astype(np.float16) for name in _IMAGES}
-    arrays |= {name: np.round(arrays[name] * _LABEL_STEPS).astype(np.uint8) for name in _LABELS}
+    arrays |= {name: np.round(arrays[name] * _LABEL_STEPS).astype(np.uint8) for name in SOFT_LABELS}
     with staged_file(path) as draft:
         np.savez_compressed(draft, **arrays)
 
@@ -32,5 +31,5 @@ def load_scan(path: Path) -> Scan:
             zones_known=bool(archive["zones_known"]),
             grade=archive["grade"],
             **{name: archive[name].astype(np.float32) for name in _IMAGES},
-            **{name: archive[name] / np.float32(_LABEL_STEPS) for name in _LABELS},
+            **{name: archive[name] / np.float32(_LABEL_STEPS) for name in SOFT_LABELS},
         )
