@@ -4,12 +4,28 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttention.py
   ProstAttentionLib/__init__.py
   ProstAttentionLib/__main__.py
+  ProstAttentionLib/alignment.py
   ProstAttentionLib/analysis.py
   ProstAttentionLib/anatomy.py
   ProstAttentionLib/atomic.py
+  ProstAttentionLib/batch/__init__.py
+  ProstAttentionLib/batch/folder_names.py
+  ProstAttentionLib/batch/one_exam.py
+  ProstAttentionLib/batch/receipt.py
+  ProstAttentionLib/batch/reviewing.py
+  ProstAttentionLib/batch/run.py
+  ProstAttentionLib/batch/status.py
+  ProstAttentionLib/batch/tables.py
+  ProstAttentionLib/batch/workers.py
+  ProstAttentionLib/benchmark/__init__.py
+  ProstAttentionLib/benchmark/suite.py
+  ProstAttentionLib/benchmark/timing.py
   ProstAttentionLib/candidates.py
+  ProstAttentionLib/classifier.py
   ProstAttentionLib/cli/__init__.py
   ProstAttentionLib/cli/arguments.py
+  ProstAttentionLib/cli/batch.py
+  ProstAttentionLib/cli/benchmark.py
   ProstAttentionLib/cli/calibrate.py
   ProstAttentionLib/cli/demo.py
   ProstAttentionLib/cli/evaluate.py
@@ -20,9 +36,11 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/cohort/__init__.py
   ProstAttentionLib/cohort/adding.py
   ProstAttentionLib/cohort/discovery.py
+  ProstAttentionLib/cohort/finding.py
   ProstAttentionLib/cohort/folders.py
   ProstAttentionLib/cohort/manifest.py
   ProstAttentionLib/cohort/member.py
+  ProstAttentionLib/cohort/patches.py
   ProstAttentionLib/cohort/picai.py
   ProstAttentionLib/cohort/points.py
   ProstAttentionLib/cohort/tables.py
@@ -39,8 +57,11 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/evaluation/assessment.py
   ProstAttentionLib/evaluation/bootstrap.py
   ProstAttentionLib/evaluation/calibrate.py
+  ProstAttentionLib/evaluation/classification.py
+  ProstAttentionLib/evaluation/classifier_page.py
   ProstAttentionLib/evaluation/comparison.py
   ProstAttentionLib/evaluation/evaluate.py
+  ProstAttentionLib/evaluation/finding_sources.py
   ProstAttentionLib/evaluation/froc.py
   ProstAttentionLib/evaluation/gallery.py
   ProstAttentionLib/evaluation/grading.py
@@ -49,6 +70,8 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/evaluation/page.py
   ProstAttentionLib/evaluation/picai_metrics.py
   ProstAttentionLib/evaluation/plots.py
+  ProstAttentionLib/evaluation/second_opinions.py
+  ProstAttentionLib/evaluation/stress.py
   ProstAttentionLib/exam.py
   ProstAttentionLib/exports/__init__.py
   ProstAttentionLib/exports/dicom_objects.py
@@ -72,11 +95,20 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/network/layers.py
   ProstAttentionLib/network/onnx_backend.py
   ProstAttentionLib/network/prostattention_net.py
+  ProstAttentionLib/network/segmenter.py
   ProstAttentionLib/network/torch_backend.py
+  ProstAttentionLib/network/volumetric.py
+  ProstAttentionLib/network/xmasnet.py
   ProstAttentionLib/operating_point.py
   ProstAttentionLib/plausibility.py
   ProstAttentionLib/prediction.py
   ProstAttentionLib/preprocessing.py
+  ProstAttentionLib/processes.py
+  ProstAttentionLib/provenance.py
+  ProstAttentionLib/radiomics/__init__.py
+  ProstAttentionLib/radiomics/features.py
+  ProstAttentionLib/radiomics/first_order.py
+  ProstAttentionLib/radiomics/on_exam.py
   ProstAttentionLib/reading/__init__.py
   ProstAttentionLib/reading/dicom_inputs.py
   ProstAttentionLib/reading/image_files.py
@@ -89,6 +121,10 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/result.py
   ProstAttentionLib/review.py
   ProstAttentionLib/revision.py
+  ProstAttentionLib/second_opinion/__init__.py
+  ProstAttentionLib/second_opinion/cutout.py
+  ProstAttentionLib/second_opinion/inputs.py
+  ProstAttentionLib/second_opinion/opinions.py
   ProstAttentionLib/segments.py
   ProstAttentionLib/simulation/__init__.py
   ProstAttentionLib/simulation/brush.py
@@ -97,16 +133,26 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/simulation/phantom.py
   ProstAttentionLib/simulation/scan.py
   ProstAttentionLib/simulation/simulated_exam.py
+  ProstAttentionLib/spreadsheet.py
   ProstAttentionLib/storage/__init__.py
   ProstAttentionLib/storage/findings_json.py
+  ProstAttentionLib/storage/image_writer.py
   ProstAttentionLib/storage/result_folder.py
   ProstAttentionLib/storage/segmentation_file.py
   ProstAttentionLib/training/__init__.py
   ProstAttentionLib/training/acquisition.py
   ProstAttentionLib/training/cache.py
+  ProstAttentionLib/training/classifiers/__init__.py
+  ProstAttentionLib/training/classifiers/learner.py
+  ProstAttentionLib/training/classifiers/nested.py
+  ProstAttentionLib/training/classifiers/plan.py
+  ProstAttentionLib/training/classifiers/run.py
+  ProstAttentionLib/training/classifiers/svm.py
+  ProstAttentionLib/training/classifiers/xmasnet.py
   ProstAttentionLib/training/cross_validation.py
   ProstAttentionLib/training/deformation.py
   ProstAttentionLib/training/folds.py
+  ProstAttentionLib/training/labelling.py
   ProstAttentionLib/training/loop.py
   ProstAttentionLib/training/losses.py
   ProstAttentionLib/training/model_writer.py
@@ -115,6 +161,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/presets.py
   ProstAttentionLib/training/samples.py
   ProstAttentionLib/training/scan_files.py
+  ProstAttentionLib/training/starting_point.py
   ProstAttentionLib/training/workers.py
   ProstAttentionLib/training/workspace.py
   ProstAttentionLib/typed_numbers.py
@@ -132,6 +179,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/logic.py
   ProstAttentionSlicer/packages.py
   ProstAttentionSlicer/panel/__init__.py
+  ProstAttentionSlicer/panel/batch_section.py
   ProstAttentionSlicer/panel/exam_section.py
   ProstAttentionSlicer/panel/export_section.py
   ProstAttentionSlicer/panel/findings_section.py
@@ -140,6 +188,10 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/panel/review_section.py
   ProstAttentionSlicer/panel/run_section.py
   ProstAttentionSlicer/panel/section.py
+  ProstAttentionSlicer/panel/watch.py
+  ProstAttentionSlicer/points.py
+  ProstAttentionSlicer/process.py
+  ProstAttentionSlicer/radiomics_overlay.py
   ProstAttentionSlicer/reading_layout.py
   ProstAttentionSlicer/record.py
   ProstAttentionSlicer/result_nodes.py

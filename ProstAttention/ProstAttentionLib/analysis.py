@@ -25,6 +25,7 @@ from ProstAttentionLib.reading.inputs import ImageSource, read_pair
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.result import Findings, Lesion, ModelIdentity, Result, check_psa
+from ProstAttentionLib.second_opinion.opinions import second_opinions
 
 
 def analyze(  # noqa: PLR0913
@@ -56,6 +57,7 @@ def analyze(  # noqa: PLR0913
     exam, prediction = _predict_or_explain(pair, model, backend, device)
 
     progress(75, "Measuring")
+    exam = replace(exam, adc_shift_mm=prediction.adc_shift_mm)
     anatomy = outline_anatomy(exam, prediction)
     probability = lesion_probability(prediction, anatomy)
     groups = gleason_map(prediction, anatomy)
@@ -64,7 +66,7 @@ def analyze(  # noqa: PLR0913
     lesions = []
     for number, candidate in enumerate(candidates, start=1):
         labels[tuple(candidate.voxels.T)] = number
-        lesions.append(_lesion(number, candidate, exam, anatomy, graded=bool(manifest.grades)))
+        lesions.append(_lesion(number, candidate, exam, anatomy, model))
 
     findings = Findings(
         gland=measure_gland(exam, anatomy),
@@ -78,6 +80,7 @@ def analyze(  # noqa: PLR0913
         series=exam.choices,
         simulated=exam.simulated,
         psa=psa,
+        adc_shift_lps_mm=exam.adc_shift_mm,
     )
     percent = np.round(100 * probability).astype(np.uint8)
     result = Result.on_t2w(
@@ -107,11 +110,13 @@ def _predict_or_explain(
 
 
 def _lesion(
-    number: int, candidate: Candidate, exam: Exam, anatomy: Anatomy, *, graded: bool
+    number: int, candidate: Candidate, exam: Exam, anatomy: Anatomy, model: Model
 ) -> Lesion:
     chances = dict(zip(GleasonGroup, candidate.grade_probabilities, strict=True))
+    measured, graded = measure_lesion(candidate.voxels, exam, anatomy), bool(model.manifest.grades)
     return Lesion(
-        **vars(measure_lesion(candidate.voxels, exam, anatomy)),
+        **vars(measured),
+        second_opinions=second_opinions(candidate.voxels, exam, anatomy, model, measured.radiomics),
         id=number,
         score=candidate.score,
         gleason=max(chances, key=chances.__getitem__) if graded else None,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ProstAttentionLib.errors import InputError
 
+_DRAFT_PREFIX = ".draft-"
 _INTERRUPTED_MARK = ".incomplete"
 
 
@@ -15,11 +16,17 @@ _INTERRUPTED_MARK = ".incomplete"
 def draft_folder(folder: Path) -> Iterator[Path]:
     """Yield a hidden folder inside `folder`, from which a rename cannot cross file systems."""
     # Not tempfile: on Windows its files would keep their owner-only rights after the rename.
-    draft = folder / f".draft-{uuid.uuid4().hex[:8]}"
+    draft = folder / f"{_DRAFT_PREFIX}{uuid.uuid4().hex[:8]}"
     draft.mkdir(parents=True)
     try:
         yield draft
     finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what a killed process was writing. Nothing else may be writing to the folder."""
+    for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
         shutil.rmtree(draft, ignore_errors=True)
 
 
@@ -39,6 +46,7 @@ def staged_files(folder: Path, index_name: str, owned: tuple[str, ...]) -> Itera
     that are not owned stay as they are.
     """
     check_replaceable(folder, index_name, owned)
+    remove_drafts(folder)
     with draft_folder(folder) as draft:
         yield draft
         (folder / _INTERRUPTED_MARK).touch()

@@ -25,7 +25,7 @@ from ProstAttentionLib.regions import (
 )
 
 _SMALLEST_CANDIDATE_ML = 0.045
-_FARTHEST_FROM_GLAND_MM = 5.0
+FARTHEST_FROM_GLAND_MM = 5.0
 _FAINT = 0.05
 _OUTLINE_BLUR_MM = (1.2, 1.2, 2.0)
 
@@ -82,7 +82,7 @@ def find_candidates(
     suspected = gleason_map(prediction, anatomy) > 0 if limit is None else probability > limit
     candidates = []
     for voxels in sizeable_regions(suspected, anatomy.grid):
-        if _near_gland(voxels, anatomy):
+        if is_near_gland(voxels, anatomy):
             inside = probability[tuple(voxels.T)]
             score = round(float(inside.max() if rule.scored_by_peak else inside.mean()), 5)
             candidates.append(Candidate(voxels, score, _grades(voxels, prediction, anatomy.grid)))
@@ -95,16 +95,17 @@ def sizeable_regions(mask: Mask, grid: Grid) -> list[Voxels]:
     return [one for one in found if len(one) * grid.voxel_ml >= _SMALLEST_CANDIDATE_ML - 1e-9]
 
 
-def _near_gland(voxels: Voxels, anatomy: Anatomy) -> bool:
+def is_near_gland(voxels: Voxels, anatomy: Anatomy) -> bool:
+    """Tell whether any of a region lies within 5 mm of the gland."""
     if anatomy.gland[tuple(voxels.T)].any():
         return True
-    reach = np.ceil(_FARTHEST_FROM_GLAND_MM / np.array(anatomy.grid.spacing_mm[::-1])).astype(int)
+    reach = np.ceil(FARTHEST_FROM_GLAND_MM / np.array(anatomy.grid.spacing_mm[::-1])).astype(int)
     low = np.maximum(voxels.min(axis=0) - reach - 1, 0)
     nearby = anatomy.gland[tuple(map(slice, low, voxels.max(axis=0) + reach + 2))]
     if not nearby.any():
         return False
     distances = distance_mm(np.ascontiguousarray(nearby), anatomy.grid)[tuple((voxels - low).T)]
-    return bool(distances.min() <= _FARTHEST_FROM_GLAND_MM)
+    return bool(distances.min() <= FARTHEST_FROM_GLAND_MM)
 
 
 def _grades(voxels: Voxels, prediction: Prediction, grid: Grid) -> tuple[float, ...]:

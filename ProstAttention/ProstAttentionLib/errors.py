@@ -13,6 +13,11 @@ class NotAnAdcError(InputError):
     """The image given as the ADC is something else."""
 
 
+def file_problem(error: OSError) -> str:
+    """Describe a failure to read or write, without the path, which may identify a patient."""
+    return f"A file could not be used ({error.strerror or error}); check its path, rights and disk."
+
+
 def missing_extra(feature: str, extra: str) -> InputError:
     """Describe a feature whose optional packages are not installed."""
     return InputError(

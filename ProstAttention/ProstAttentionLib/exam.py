@@ -14,6 +14,8 @@ from ProstAttentionLib.geometry import Grid
 SIMULATED_KEY = "ProstAttention_Simulated"
 """An image with this metadata key is reported as simulated in every result."""
 
+NO_SHIFT = (0.0, 0.0, 0.0)
+
 
 @dataclass(frozen=True, repr=False)
 class DicomSource:
@@ -44,11 +46,8 @@ class Exam:
     source: DicomSource | None = field(default=None, repr=False)
     choices: tuple[str, ...] = ()
     """Which DICOM series were used, and why."""
-
-    @cached_property
-    def adc_measured(self) -> sitk.Image:
-        """1.0 where the ADC has a value and 0.0 elsewhere, ready for interpolation."""
-        return sitk.Cast(self.adc > 0, sitk.sitkFloat32)
+    adc_shift_mm: tuple[float, ...] = NO_SHIFT
+    """How far the ADC is moved, in LPS, whenever it is brought onto another grid."""
 
     @cached_property
     def fingerprint(self) -> str:

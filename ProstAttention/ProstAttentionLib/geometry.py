@@ -1,6 +1,7 @@
 """Voxel grids in patient space (LPS), and resampling between them."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +46,11 @@ class Grid:
         """The voxel nearest the middle, so that a view through it does not blend two slices."""
         return self.to_patient(np.array(self.size) // 2).tolist()
 
+    @property
+    def outer_corners_mm(self) -> NDArray[np.float64]:
+        """The eight corners of the field of view."""
+        return self.to_patient(list(product(*((-0.5, count - 0.5) for count in self.size))))
+
     def to_patient(self, indices: ArrayLike) -> NDArray[np.float64]:
         """Map x, y, z indices, one point a row, to patient space."""
         offsets = (np.asarray(indices, float) * self.spacing_mm) @ self.axes.T
@@ -75,6 +81,10 @@ class Grid:
         half_extent = (np.array(size) - 1) / 2 * spacing_mm
         origin = np.asarray(centre_mm, float) - self.axes @ half_extent
         return replace(self, size=size, spacing_mm=spacing_mm, origin_mm=tuple(origin.tolist()))
+
+    def moved(self, offset_mm: ArrayLike) -> Self:
+        """Return this grid at another place."""
+        return replace(self, origin_mm=tuple(np.add(self.origin_mm, offset_mm).tolist()))
 
     def around(self, points_mm: ArrayLike, margin_mm: ArrayLike = 0.0) -> Self:
         """Return the part of this grid that holds the points, with a margin where there is room."""
@@ -118,6 +128,12 @@ class Grid:
         """Return where a part of this grid lies in it, along x, y and z."""
         start = np.round(self.to_index(part.origin_mm)).astype(int).tolist()
         return tuple(slice(at, at + count) for at, count in zip(start, part.size, strict=True))
+
+    def part_of(self, image: sitk.Image) -> sitk.Image:
+        """Return the box of an image that resampling it onto this grid can depend on."""
+        native = Grid.of(image)
+        box = native.around(self.outer_corners_mm, 2 * np.array(native.spacing_mm))
+        return image[native.spans(box)]
 
     def embed(self, box: sitk.Image) -> sitk.Image:
         """Expand a box of this grid's voxels, in any axis order, to the whole grid."""

@@ -1,12 +1,13 @@
 """Sizes, positions and ADC values of the gland and of a lesion, whoever outlined them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ProstAttentionLib.anatomy import Anatomy, sector, zone_of
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.radiomics.on_exam import lesion_radiomics
 from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
 from ProstAttentionLib.regions import Voxels, distance_mm
 
@@ -49,6 +50,7 @@ class LesionMeasurements:
     adc_10th_percentile: float | None
     image_number: int
     """The T2w image through the target."""
+    radiomics: dict[str, float] | None = field(default=None, kw_only=True, repr=False)
 
 
 def measure_gland(exam: Exam, anatomy: Anatomy) -> GlandMeasurements:
@@ -90,6 +92,7 @@ def measure_lesion(voxels: Voxels, exam: Exam, anatomy: Anatomy) -> LesionMeasur
         adc_mean=round(float(adc.mean()), 1) if adc.size else None,
         adc_10th_percentile=round(float(np.percentile(adc, 10)), 1) if adc.size else None,
         image_number=exam.image_number(target_mm),
+        radiomics=lesion_radiomics(voxels, exam, anatomy),
     )
 
 

@@ -3,40 +3,22 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ProstAttentionLib.atomic import check_replaceable, staged_files
+from ProstAttentionLib.classifier import Classifier
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.network.inputs import Stage
 from ProstAttentionLib.operating_point import Calibration
+from ProstAttentionLib.provenance import Estimate, Provenance
 from ProstAttentionLib.records import from_versioned_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_NAME = "model.json"
 BUNDLED_MODEL = Path(__file__).parent / "models" / "default"
 
 _WEIGHT_FILES = ("network.onnx", "network.safetensors", "locator.onnx", "locator.safetensors")
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A measured figure with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """Where a model's weights came from."""
-
-    data: str
-    licence: str
-    recipe: str
-    trained_on: tuple[str, ...]
-    """The `Exam.fingerprint` of every exam that the weights have seen."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +47,7 @@ class Manifest:
     sha256: dict[str, str]
     grade_kappa: Estimate | None = None
     """Agreement of the estimated group with histology on real, held-out patients."""
+    classifiers: tuple[Classifier, ...] = ()
 
     @property
     def version(self) -> str:
@@ -92,6 +75,10 @@ class Model:
             raise InputError(f"The model's {name} is missing or damaged; copy the folder again.")
         return content
 
+    def read_all(self) -> dict[str, bytes]:
+        """Return every weight file's bytes, by name."""
+        return {name: self.read(name) for name in self.manifest.sha256}
+
 
 def load_model(folder: Path | str | None = None) -> Model:
     """Open a model folder, by default the bundled one."""
@@ -105,6 +92,9 @@ def load_model(folder: Path | str | None = None) -> Model:
         if_damaged=f"The model's {MANIFEST_NAME} is damaged; copy it again.",
         if_newer="The model was made by a newer ProstAttention; update to use it.",
     )
+    # A file's name comes from the manifest, and copying the model must not write elsewhere.
+    if any(Path(name).name != name for name in manifest.sha256):
+        raise InputError(f"The model's {MANIFEST_NAME} is damaged; copy it again.")
     return Model(folder, manifest)
 
 
@@ -117,8 +107,10 @@ def check_new_model_folder(folder: Path) -> None:
 
 def save_model(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Model:
     """Write a model folder from its manifest and the content of its weight files."""
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = replace(manifest, sha256=digests)
     data = {"format_version": FORMAT_VERSION, **asdict(manifest)}
-    with staged_files(folder, MANIFEST_NAME, _WEIGHT_FILES) as draft:
+    with staged_files(folder, MANIFEST_NAME, (*_WEIGHT_FILES, *files)) as draft:
         for name, content in files.items():
             (draft / name).write_bytes(content)
         (draft / MANIFEST_NAME).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ProstAttentionLib.alignment import aligned
 from ProstAttentionLib.errors import NoProstateError
-from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.exam import NO_SHIFT, Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.model import Model
 from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS, LESION_DECODER_CLASSES
@@ -32,6 +33,7 @@ class Prediction:
     classes: Volume
     """The lesion decoder's six classes, along a first axis."""
     device: str
+    adc_shift_mm: tuple[float, ...] = NO_SHIFT
 
     @property
     def grades(self) -> Volume:
@@ -74,6 +76,8 @@ def _run(exam: Exam, model: Model, backend: str, device: str) -> tuple[Predictio
     images = crop(exam, grid)
     summary = None
     if rough is not None:
+        if stage.aligns_adc:
+            exam, images = aligned(exam, images, rough)
         summary = GlandSummary.of(images.t2w, images.adc, rough, grid.spacing_mm[::-1])
     probabilities = network(network_input(stage, images.t2w, images.adc, summary))
 
@@ -85,7 +89,8 @@ def _run(exam: Exam, model: Model, backend: str, device: str) -> tuple[Predictio
         raise _no_prostate()
     peripheral = probabilities[1] if stage.architecture.zones else None
     classes = probabilities[-LESION_DECODER_CLASSES:]
-    return Prediction(grid, gland, peripheral, classes, network.device), images, outline
+    prediction = Prediction(grid, gland, peripheral, classes, network.device, exam.adc_shift_mm)
+    return prediction, images, outline
 
 
 def _locate(exam: Exam, model: Model, backend: str, device: str) -> tuple[Grid, Volume] | None:

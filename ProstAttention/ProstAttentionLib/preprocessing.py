@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from ProstAttentionLib.exam import Exam
@@ -65,10 +66,12 @@ def adc_on(exam: Exam, grid: Grid) -> Volume:
     Plain interpolation would blend padding into the tissue beside it and draw a dark rim that
     looks like cancer.
     """
-    measured = grid.averages(exam.adc_measured)
+    grid = grid.moved(np.negative(exam.adc_shift_mm))
+    adc = grid.part_of(exam.adc)
+    measured = grid.averages(sitk.Cast(adc > 0, sitk.sitkFloat32))
     # Just under a half, because grids often meet exactly half-way between two voxels.
     covered = measured > 0.49
-    return np.where(covered, grid.averages(exam.adc) / np.maximum(measured, 0.49), np.float32(0))
+    return np.where(covered, grid.averages(adc) / np.maximum(measured, 0.49), np.float32(0))
 
 
 def _pixels(length_mm: float, stage: Stage) -> int:

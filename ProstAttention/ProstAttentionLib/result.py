@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from ProstAttentionLib.anatomy import Anatomy
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.exam import NO_SHIFT, Exam
 from ProstAttentionLib.gleason import Colour, GleasonGroup, colour_of
 from ProstAttentionLib.measurements import GlandMeasurements, LesionMeasurements
 from ProstAttentionLib.operating_point import Calibration, OperatingPoint
 from ProstAttentionLib.prediction import Prediction
 from ProstAttentionLib.review import UNREVIEWED, Review, Verdict
+from ProstAttentionLib.second_opinion.opinions import SecondOpinion
 
 _LARGEST_PSA = 100_000.0
 
@@ -30,6 +31,7 @@ class Lesion(LesionMeasurements):
     gleason: GleasonGroup | None
     gleason_probabilities: dict[str, float] | None
     review: Review = UNREVIEWED
+    second_opinions: tuple[SecondOpinion, ...] = ()
 
     @property
     def is_readers_work(self) -> bool:
@@ -75,6 +77,8 @@ class Findings:
     psa: float | None = None
     """In ng/mL, as the user gave it."""
     gland_edited: bool = False
+    adc_shift_lps_mm: tuple[float, ...] = NO_SHIFT
+    """How far the ADC was moved onto the T2w to find and measure the candidates."""
 
     def __post_init__(self) -> None:
         check_psa(self.psa)

@@ -1,22 +1,28 @@
 """Brings a result up to date with the reader's outlines, and keeps them through a second run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.anatomy import Anatomy
+from ProstAttentionLib.candidates import FARTHEST_FROM_GLAND_MM, is_near_gland
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.measurements import measure_gland, measure_lesion
+from ProstAttentionLib.model import Model
 from ProstAttentionLib.preprocessing import adc_on
+from ProstAttentionLib.radiomics.on_exam import lesion_radiomics
 from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
-from ProstAttentionLib.regions import distance_mm
+from ProstAttentionLib.regions import Voxels, distance_mm
 from ProstAttentionLib.result import Findings, Lesion, Result
 from ProstAttentionLib.review import Verdict
+from ProstAttentionLib.second_opinion.cutout import disc_at
+from ProstAttentionLib.second_opinion.opinions import SecondOpinion, second_opinions
 
 _SAME_LESION_SHARE = 0.5
 
@@ -32,8 +38,14 @@ class Outlines:
     gleason_map: sitk.Image | None = None
 
 
-def remeasure(findings: Findings, exam: Exam, outlines: Outlines) -> Result:
-    """Measure every outline afresh. One with a new id becomes a lesion that the reader added."""
+def remeasure(
+    findings: Findings, exam: Exam, outlines: Outlines, model: Model | None = None
+) -> Result:
+    """Measure every outline afresh. One with a new id becomes a lesion that the reader added.
+
+    Without the `model`, a second opinion stays only while its lesion's pixels are the same.
+    """
+    as_shown, exam = exam, replace(exam, adc_shift_mm=findings.adc_shift_lps_mm)
     anatomy = _anatomy(exam, outlines)
     known = {lesion.id: lesion for lesion in findings.lesions}
     lesions, voxels_by_id = [], {}
@@ -43,7 +55,14 @@ def remeasure(findings: Findings, exam: Exam, outlines: Outlines) -> Result:
             np.empty((0, 3), int) if outline is None else np.argwhere(anatomy.grid.labels(outline))
         )
         if len(voxels):
-            measured = vars(measure_lesion(voxels, exam, anatomy))
+            # The reader draws on the images as the views show them, with the ADC unmoved.
+            drawn = earlier is None or earlier.score is None
+            on = (
+                (as_shown, replace(anatomy, adc=adc_on(as_shown, anatomy.grid)))
+                if drawn
+                else (exam, anatomy)
+            )
+            measured = _measure(voxels, *on, model, earlier)
             added = Lesion(
                 **measured, id=lesion_id, score=None, gleason=None, gleason_probabilities=None
             )
@@ -97,17 +116,43 @@ def carry_over(
     return merged, new_ids
 
 
+def opinions_at(
+    point_lps_mm: Sequence[float], exam: Exam, gland: sitk.Image | None, model: Model
+) -> tuple[SecondOpinion, ...]:
+    """Return the second opinions on a point. There are none far from the gland, or off the ADC."""
+    anatomy = _anatomy(exam, Outlines(gland, {}), FARTHEST_FROM_GLAND_MM + 4)
+    voxels = disc_at(point_lps_mm, anatomy.grid)
+    if not len(voxels) or not is_near_gland(voxels, anatomy):
+        return ()
+    return second_opinions(voxels, exam, anatomy, model, lesion_radiomics(voxels, exam, anatomy))
+
+
+def _measure(
+    voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model | None, earlier: Lesion | None
+) -> dict[str, Any]:
+    measured = measure_lesion(voxels, exam, anatomy)
+    opinions: tuple[SecondOpinion, ...] = ()
+    if model is not None:
+        opinions = second_opinions(voxels, exam, anatomy, model, measured.radiomics)
+    elif earlier and (earlier.volume_ml, earlier.adc_mean) == (
+        measured.volume_ml,
+        measured.adc_mean,
+    ):
+        opinions = earlier.second_opinions
+    return vars(measured) | {"second_opinions": opinions}
+
+
 def _accepted(lesion: Lesion) -> Lesion:
     return replace(lesion, review=replace(lesion.review, verdict=Verdict.ACCEPTED))
 
 
-def _anatomy(exam: Exam, outlines: Outlines) -> Anatomy:
+def _anatomy(exam: Exam, outlines: Outlines, margin_mm: float = 2.0) -> Anatomy:
     no_gland = InputError("The gland's outline is gone; undo that, or run the analysis again.")
     if outlines.gland is None:
         raise no_gland
     images = [outlines.gland, *outlines.lesions.values(), outlines.probability]
     corners = np.concatenate([Grid.of(image).corners_of() for image in images if image is not None])
-    grid = Grid.of(exam.t2w).around(corners, 2.0)
+    grid = Grid.of(exam.t2w).around(corners, margin_mm)
     gland = grid.labels(outlines.gland) > 0
     if not gland.any():
         raise no_gland

@@ -1,14 +1,20 @@
 """What every view and export says about a result, so that they all say the same."""
 
+import math
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
+from ProstAttentionLib.classifier import Question
 from ProstAttentionLib.exam import DicomSource
 from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.radiomics.features import SIGNATURE, feature_name
 from ProstAttentionLib.result import Findings, Lesion
+from ProstAttentionLib.second_opinion.opinions import SecondOpinion
 
 RESEARCH_USE = "Research use only"
 NO_CANDIDATE = "No candidate at this setting; this does not exclude cancer"
 SIMULATED = "This exam is simulated: it shows no real person and says nothing about accuracy."
+MISSING = "\N{EN DASH}"
 
 _NOTABLE_UNASSESSED_SHARE = 0.03
 
@@ -97,6 +103,74 @@ def model_opinion(lesion: Lesion, findings: Findings) -> str:
     )
     grade = f"If cancer, Gleason {chances} ({grade_status(findings)})." if chances else "Ungraded."
     return f"score {lesion.score:.2f}. {grade}"
+
+
+def opinion_cell(opinions: Sequence[SecondOpinion]) -> str:
+    """Give second opinions as briefly as a table needs. A star marks an unvalidated one."""
+    return ", ".join(_answer(one) + "*" * (not one.validated) for one in opinions) or MISSING
+
+
+def opinion_text(opinion: SecondOpinion) -> str:
+    """State a second opinion."""
+    status = "estimate" if opinion.validated else "unvalidated estimate"
+    answer = f"Gleason {_answer(opinion)}"
+    if opinion.question is Question.SIGNIFICANCE:
+        side = "above" if opinion.call == "significant" else "below"
+        answer = f"{_answer(opinion)} for significant cancer, {side} its cut-off"
+    return f"{opinion.family.label}: {answer} ({status})."
+
+
+def opinion_key(opinions: Iterable[SecondOpinion]) -> str:
+    """Say, once for each classifier, what its answers are and how well it did."""
+    subjects = {
+        Question.SIGNIFICANCE: "chance of significant cancer",
+        Question.GLEASON: "Gleason group",
+    }
+    lines = (
+        f"Second opinion{'*' * (not one.validated)}: {subjects[one.question]}, "
+        f"by {one.family.label}. {one.accuracy}"
+        for one in opinions
+    )
+    return "\n".join(dict.fromkeys(lines))
+
+
+def _answer(opinion: SecondOpinion) -> str:
+    if opinion.question is Question.SIGNIFICANCE:
+        return f"{opinion.probabilities['significant']:.0%}"
+    return GleasonGroup(opinion.call).label
+
+
+def signature_text(lesion: Lesion) -> str:
+    """Name the radiomics paper's five features with a lesion's values, if it has any."""
+    if lesion.radiomics is None:
+        return ""
+    values = (f"{feature_name(name)} {lesion.radiomics[name]:.4g}" for name in SIGNATURE)
+    return f"{'; '.join(values)}."
+
+
+def lesion_cells(lesion: Lesion) -> dict[str, str]:
+    """Format a lesion's figures for a table."""
+    adc = (lesion.adc_mean, lesion.adc_10th_percentile)
+    return {
+        "score": MISSING if lesion.score is None else f"{lesion.score:.2f}",
+        "gleason": MISSING if lesion.gleason is None else lesion.gleason.label,
+        "volume": f"{lesion.volume_ml:.2f}",
+        "diameter": f"{lesion.diameter_mm:.0f}",
+        "adc_mean": MISSING if adc[0] is None else f"{adc[0]:.0f}",
+        "adc": MISSING if adc[0] is None else f"{adc[0]:.0f} / {adc[1]:.0f}",
+        "opinion": opinion_cell(lesion.second_opinions),
+    }
+
+
+def alignment_text(findings: Findings) -> str:
+    """Say how far the ADC was moved, if that is enough to be seen."""
+    distance_mm = math.hypot(*findings.adc_shift_lps_mm)
+    if distance_mm < 1:
+        return ""
+    return (
+        f"The ADC was moved {distance_mm:.1f} mm onto the T2w to find and measure the candidates; "
+        "it is shown as acquired."
+    )
 
 
 def patient_text(source: DicomSource) -> str:

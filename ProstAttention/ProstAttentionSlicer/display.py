@@ -7,6 +7,7 @@ from ProstAttentionLib.result import Lesion
 from ProstAttentionLib.review import Verdict
 from ProstAttentionLib.segments import lesion_segment
 from ProstAttentionLib.wording import is_partly_unassessed
+from ProstAttentionSlicer.images import VolumeNode
 from ProstAttentionSlicer.record import Record, Role, Switch
 from ProstAttentionSlicer.result_nodes import (
     GLEASON_MAP_IDS,
@@ -78,23 +79,28 @@ def show_maps(record: Record) -> None:
     }
     for segment_id in visible.keys() & segment_ids(record[Role.MAPS]):
         record[Role.MAPS].GetDisplayNode().SetSegmentVisibility(segment_id, visible[segment_id])
-    _show_heat_map(record, on=record.is_on(Switch.HEAT_MAP))
+    _show_overlays(record, is_current=True)
 
 
 def show_only(current: Record | None) -> None:
     """Hide every other result, so that one exam's outlines never lie over another's images."""
     for record in Record.all():
         is_current = current is not None and record.node is current.node
-        for role in _SEGMENTATIONS:
+        for role in (*_SEGMENTATIONS, Role.POINTS):
             if record[role] and record[role].GetDisplayNode():
                 record[role].GetDisplayNode().SetVisibility(is_current)
-        _show_heat_map(record, on=is_current and record.is_on(Switch.HEAT_MAP))
+        _show_overlays(record, is_current=is_current)
 
 
-def _show_heat_map(record: Record, *, on: bool) -> None:
-    if record[Role.PROBABILITY] is None:
+def _show_overlays(record: Record, *, is_current: bool) -> None:
+    _show_in_front(record[Role.PROBABILITY], on=is_current and record.is_on(Switch.HEAT_MAP))
+    _show_in_front(record[Role.RADIOMICS], on=is_current and bool(record.radiomics_map))
+
+
+def _show_in_front(volume: VolumeNode | None, *, on: bool) -> None:
+    if volume is None:
         return
-    volume_id = record[Role.PROBABILITY].GetID()
+    volume_id = volume.GetID()
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         if on:
             layers.SetForegroundVolumeID(volume_id)

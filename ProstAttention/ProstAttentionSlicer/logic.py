@@ -1,11 +1,15 @@
 """Everything that the panel does, for Slicer's console and for headless scripts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
+from ProstAttentionLib.batch.reviewing import find_exam
+from ProstAttentionLib.batch.status import Status
 from ProstAttentionLib.dicom.identity import check_one_study
 from ProstAttentionLib.dicom.series import Listing
 from ProstAttentionLib.errors import InputError
@@ -14,13 +18,15 @@ from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.reading.dicom_inputs import list_study
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
+from ProstAttentionLib.storage.result_folder import load_result
 from ProstAttentionSlicer import display, packages, reading_layout, views
 from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
 from ProstAttentionSlicer.inputs import image_pair
-from ProstAttentionSlicer.job import Job
+from ProstAttentionSlicer.job import BatchJob, Job
+from ProstAttentionSlicer.process import model_options
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.scene_result import SceneResult
-from ProstAttentionSlicer.studies import OpenedStudy, load_study, series_of
+from ProstAttentionSlicer.studies import OpenedStudy, load_member, load_study, series_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Run:
     t2w: VolumeNode
     adc: VolumeNode
     pair: ImagePair
+    model: Path | str | None
 
 
 class ProstAttentionLogic(ScriptedLoadableModuleLogic):
@@ -65,10 +72,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
     ) -> Run:
         """Start an analysis and return at once. Poll or cancel it through its `job`."""
         pair = image_pair(t2w, adc)
-        if device == "cuda":
-            packages.offer_gpu()
-        packages.ensure("onnxruntime")
-        return Run(Job(pair, model, device), t2w, adc, pair)
+        _ensure_packages(device)
+        return Run(Job(pair, model_options(model, device)), t2w, adc, pair, model)
 
     def finish(self, run: Run) -> SceneResult:
         """Wait for an analysis, put its result into the scene, and show it."""
@@ -83,14 +88,63 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         if earlier is not None:
             findings = findings.at(earlier.record.findings.operating_point.fp_per_patient)
         result = self._latest = SceneResult(self._record_for(run.t2w) or Record.add(run.t2w))
+        result.record.set_model(run.model)
         result.take(replace(fresh, findings=findings), run.adc)
         if run.pair.source is not None:
             # The other process saw no DICOM headers, so it could not give the image numbers.
             result.to_result()
         self.select(run.t2w, run.adc)
         self.show_t2w()
-        if listed := display.listed_lesions(result.record):
-            result.centre_on(listed[0].id)
+        _centre_on_first_lesion(result)
+        return result
+
+    def batch(self, cohort: Path | str, output: Path | str, **options: Any) -> tuple[Status, ...]:  # noqa: ANN401
+        """Analyse a cohort, wait, and return what became of each exam. The scene is not touched."""
+        return self.start_batch(cohort, output, **options).result()
+
+    def start_batch(
+        self,
+        cohort: Path | str,
+        output: Path | str,
+        *,
+        fp_per_patient: float | None = None,
+        exports: Collection[str] = (),
+        model: Path | str | None = None,
+        device: str = "auto",
+    ) -> BatchJob:
+        """Start a batch and return at once."""
+        _ensure_packages(device)
+        if "rtstruct" in exports:
+            packages.ensure("skimage")
+        rate = [] if fp_per_patient is None else [f"--fp-per-patient={fp_per_patient:.6f}"]
+        options = [*rate, *model_options(model, device)]
+        return BatchJob(_absolute(cohort), _absolute(output), exports, options)
+
+    def open_batch_exam(
+        self,
+        cohort: Path | str,
+        output: Path | str,
+        exam_id: str,
+        *,
+        model: Path | str | None = None,
+    ) -> SceneResult:
+        """Show a batch's finished exam for review, as it is in the scene if it is there."""
+        member, origin = find_exam(_absolute(cohort), _absolute(output), exam_id)
+        for record in Record.all():
+            if record.origin == origin and (result := self.result_for(record[Role.T2W])):
+                self.select(record[Role.T2W], record[Role.ADC])
+                break
+        else:
+            stored, opened = load_result(origin.folder), load_member(member)
+            if stored.findings.simulated:
+                opened.t2w.SetAttribute(SIMULATED_KEY, "true")
+            result = self._latest = SceneResult(Record.add(opened.t2w))
+            result.record.origin = origin
+            result.record.set_model(model)
+            result.take(stored, opened.adc)
+            self.select(opened.t2w, opened.adc, opened.dwi)
+        self.show_reading_layout()
+        _centre_on_first_lesion(result)
         return result
 
     def result_for(self, t2w: VolumeNode | None) -> SceneResult | None:
@@ -169,3 +223,18 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
 
     def _record_for(self, t2w: VolumeNode | None) -> Record | None:
         return next((one for one in Record.all() if t2w and one[Role.T2W] is t2w), None)
+
+
+def _ensure_packages(device: str) -> None:
+    if device == "cuda":
+        packages.offer_gpu()
+    packages.ensure("onnxruntime")
+
+
+def _centre_on_first_lesion(result: SceneResult) -> None:
+    if listed := display.listed_lesions(result.record):
+        result.centre_on(listed[0].id)
+
+
+def _absolute(path: Path | str) -> Path:
+    return Path(path).expanduser().absolute()

@@ -3,9 +3,14 @@
 from dataclasses import replace
 from enum import StrEnum
 from functools import lru_cache
+from pathlib import Path
 
 import slicer
 
+from ProstAttentionLib.batch.reviewing import Origin
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.model import Model, load_model
+from ProstAttentionLib.network.backends import open_classifiers
 from ProstAttentionLib.operating_point import OperatingPoint
 from ProstAttentionLib.result import Findings
 from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
@@ -24,6 +29,8 @@ class Role(StrEnum):
     LESIONS = "Lesions"
     MAPS = "Maps"
     PROBABILITY = "Probability"
+    RADIOMICS = "Radiomics"
+    POINTS = "Points"
 
 
 class Switch(StrEnum):
@@ -84,6 +91,39 @@ class Record:
     def move_slider(self, point: OperatingPoint) -> None:
         """Store an operating point. It is kept apart so that a step need not rewrite the rest."""
         self.node.SetParameter("OperatingPoint", f"{point.threshold} {point.fp_per_patient}")
+
+    @property
+    def model(self) -> Model | None:
+        """The model that gave the result, if it is still there and can give second opinions."""
+        try:
+            model = load_model(self.node.GetParameter("Model"))
+            open_classifiers(model)
+        except InputError:
+            return None
+        return model if model.manifest.version == self.findings.model.version else None
+
+    def set_model(self, folder: Path | str | None) -> None:
+        """Remember the model's folder; None is the bundled one."""
+        self.node.SetParameter("Model", str(Path(folder).expanduser().absolute()) if folder else "")
+
+    @property
+    def origin(self) -> Origin | None:
+        """The batch's folder that the result was opened from, if any."""
+        digest, _, folder = self.node.GetParameter("Origin").partition(" ")
+        return Origin(Path(folder), digest) if folder else None
+
+    @origin.setter
+    def origin(self, origin: Origin) -> None:
+        self.node.SetParameter("Origin", f"{origin.digest} {origin.folder}")
+
+    @property
+    def radiomics_map(self) -> str:
+        """The key of the local map that is shown, or nothing."""
+        return self.node.GetParameter("RadiomicsMap")
+
+    @radiomics_map.setter
+    def radiomics_map(self, key: str) -> None:
+        self.node.SetParameter("RadiomicsMap", key)
 
     def is_on(self, switch: Switch) -> bool:
         """Tell whether a switch is on."""

@@ -14,7 +14,7 @@ from ProstAttentionLib.result import Findings, Result
 from ProstAttentionLib.revision import Outlines
 from ProstAttentionLib.segments import GLAND_SEGMENT, Segment, lesion_segment
 from ProstAttentionLib.wording import RESEARCH_USE, grade_status
-from ProstAttentionSlicer.images import fill_volume, follow, world_image
+from ProstAttentionSlicer.images import VolumeNode, fill_volume, follow, world_image
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.segmentations import (
     add_segmentation,
@@ -23,6 +23,7 @@ from ProstAttentionSlicer.segmentations import (
     read_segment,
     segment_ids,
     tag_of,
+    take_as_edited,
 )
 
 ZONE_IDS = {PERIPHERAL_ZONE: "peripheral-zone", TRANSITION_ZONE: "transition-zone"}
@@ -31,6 +32,7 @@ NOT_ASSESSED = replace(
     GLAND_SEGMENT, id="not-assessed", name="Not assessed", colour=(150, 150, 150)
 )
 
+_GRADED = "HasGleasonMap"
 _LESION_TAG = "ProstAttention.Lesion"
 _ZONES = {
     PERIPHERAL_ZONE: (codes.PERIPHERAL, (120, 220, 120)),
@@ -43,6 +45,8 @@ def write_gland(record: Record, result: Result) -> None:
     node = _segmentation(record, Role.GLAND, f"ProstAttention gland ({RESEARCH_USE})")
     node.GetSegmentation().RemoveAllSegments()
     add_segments(node, result.gland, {1: GLAND_SEGMENT})
+    if result.findings.gland_edited:
+        take_as_edited(node, GLAND_SEGMENT.id)
     node.CreateClosedSurfaceRepresentation()
 
 
@@ -58,6 +62,8 @@ def write_lesions(
     add_segments(node, result.candidates, described)
     for old, segment in described.items():
         node.GetSegmentation().GetSegment(segment.id).SetTag(_LESION_TAG, str(new_ids[old]))
+        if result.findings.lesion(old).review.outline_edited:
+            take_as_edited(node, segment.id)
     node.CreateClosedSurfaceRepresentation()
 
 
@@ -76,16 +82,21 @@ def write_maps(record: Record, result: Result) -> None:
     if result.gleason_map is not None:
         groups = {group.rank + 1: _map_segment(group, result.findings) for group in GleasonGroup}
         add_segments(node, result.gleason_map, groups)
+    record.node.SetParameter(_GRADED, "no" if result.gleason_map is None else "yes")
     write_not_assessed(record, result)
 
-    if record[Role.PROBABILITY] is None:
-        name = slicer.mrmlScene.GenerateUniqueName("ProstAttention lesion probability")
-        record[Role.PROBABILITY] = slicer.mrmlScene.AddNewNodeByClass(
-            "vtkMRMLScalarVolumeNode", name
-        )
-    follow(record[Role.PROBABILITY], record[Role.T2W])
+    volume = volume_of(record, Role.PROBABILITY, "ProstAttention lesion probability")
     box = trimmed(result.probability)
-    fill_volume(record[Role.PROBABILITY], result.probability if box is None else box)
+    fill_volume(volume, result.probability if box is None else box)
+
+
+def volume_of(record: Record, role: Role, name: str) -> VolumeNode:
+    """Return one of a record's volumes, adding it if need be."""
+    if record[role] is None:
+        unique = slicer.mrmlScene.GenerateUniqueName(name)
+        record[role] = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", unique)
+    follow(record[role], record[Role.T2W])
+    return record[role]
 
 
 def write_not_assessed(record: Record, result: Result) -> None:
@@ -126,7 +137,9 @@ def read_outlines(record: Record, grid: Grid) -> Outlines:
     """Return everything as it now stands in the scene."""
     maps, probability = record[Role.MAPS], record[Role.PROBABILITY]
     has_zones = set(ZONE_IDS.values()) <= set(segment_ids(maps))
-    is_graded = any(lesion.gleason for lesion in record.findings.lesions)
+    is_graded = record.node.GetParameter(_GRADED) == "yes" or any(
+        lesion.gleason for lesion in record.findings.lesions
+    )
     return Outlines(
         gland=read_segment(record[Role.GLAND], GLAND_SEGMENT.id),
         lesions=read_lesions(record),

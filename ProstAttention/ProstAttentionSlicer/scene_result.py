@@ -1,6 +1,6 @@
 """One exam's result in the scene, and all that a reader or a script does with it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,18 +9,24 @@ from typing import Any
 import numpy as np
 import slicer
 
+from ProstAttentionLib.batch.reviewing import save_review, update_tables
 from ProstAttentionLib.cohort.adding import add_to_cohort
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.gleason import UNGRADED_COLOUR
+from ProstAttentionLib.radiomics.first_order import FIRST_ORDER
+from ProstAttentionLib.radiomics.on_exam import gland_maps
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.result import Findings, Result
-from ProstAttentionLib.revision import carry_over, remeasure
+from ProstAttentionLib.revision import carry_over, opinions_at, remeasure
+from ProstAttentionLib.second_opinion.opinions import SecondOpinion
 from ProstAttentionLib.segments import GLAND_SEGMENT
 from ProstAttentionLib.storage.result_folder import save_result
 from ProstAttentionSlicer import display, packages, result_nodes, views
 from ProstAttentionSlicer.images import VolumeNode, linear_parent
 from ProstAttentionSlicer.inputs import image_pair
+from ProstAttentionSlicer.radiomics_overlay import write_overlay
 from ProstAttentionSlicer.record import Record, Role, Switch
 from ProstAttentionSlicer.segmentations import (
     change_stamp,
@@ -37,6 +43,7 @@ class SceneResult:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._measured_at: object = None
+        self._point_opinions: dict[object, tuple[SecondOpinion, ...]] = {}
 
     @property
     def findings(self) -> Findings:
@@ -80,8 +87,31 @@ class SceneResult:
         """Turn `SignificantOnly`, `HeatMap`, `GleasonMap` or `Zones` on or off."""
         self.follow_edits()
         self.record.turn(Switch(switch), on=on)
+        if on and switch == Switch.HEAT_MAP:
+            self.record.radiomics_map = ""
         display.show_lesions(self.record)
         display.show_maps(self.record)
+
+    def show_radiomics_map(self, key: str | None) -> None:
+        """Lay a local map of the ADC, such as `entropy`, over the gland; None takes it away."""
+        if key and key not in FIRST_ORDER:
+            raise InputError(f"There is no map {key!r}; choose from {', '.join(FIRST_ORDER)}.")
+        if key:
+            self._draw_radiomics_map(key, self.to_result())
+            # A view has one foreground layer.
+            self.record.turn(Switch.HEAT_MAP, on=False)
+        self.record.radiomics_map = key or ""
+        display.show_maps(self.record)
+
+    def opinions_at(self, point_lps_mm: Sequence[float]) -> tuple[SecondOpinion, ...]:
+        """Return the second opinions on a point in or beside the gland."""
+        key = (*point_lps_mm, self._stamp())
+        if key not in self._point_opinions:
+            model, gland = self.record.model, read_segment(self.gland_node, GLAND_SEGMENT.id)
+            if model is None:
+                return ()
+            self._point_opinions[key] = opinions_at(point_lps_mm, self._exam(), gland, model)
+        return self._point_opinions[key]
 
     def add_lesion(self) -> str:
         """Add an empty segment and return its ID. It becomes a lesion once it is painted."""
@@ -105,6 +135,14 @@ class SceneResult:
             packages.ensure("skimage")
         save_result(self.to_result(), folder, exports, name_patient=name_patient)
 
+    def save_to_batch(self, *, with_tables: bool = True) -> None:
+        """Save the reader's work into the batch's folder that this result was opened from."""
+        if (origin := self.record.origin) is None:
+            raise InputError("This result was not opened from a batch; export it instead.")
+        self.record.origin = save_review(self.to_result(), origin)
+        if with_tables:
+            update_tables(origin)
+
     def add_to_cohort(
         self, cohort: Path | str, *, gland_checked: bool = False, rest_negative: bool = False
     ) -> Path:
@@ -117,10 +155,12 @@ class SceneResult:
         """Measure the segments as they now are, and return them as the core's `Result`."""
         record, self._measured_at = self.record, self._stamp()
         record.findings = self._with_edits_marked()
-        exam = to_exam(image_pair(record[Role.T2W], record[Role.ADC]))
+        exam = self._exam()
         outlines = result_nodes.read_outlines(record, exam.output_grid)
-        result = remeasure(record.findings, exam, outlines)
+        result = remeasure(record.findings, exam, outlines, record.model)
         result_nodes.write_not_assessed(record, result)
+        if record.radiomics_map:
+            self._draw_radiomics_map(record.radiomics_map, result)
         record.findings = result.findings
         display.show_lesions(record)
         display.show_maps(record)
@@ -143,7 +183,7 @@ class SceneResult:
             if has_earlier:
                 findings, new_ids = self._clear_for(run)
             if not findings.gland_edited or read_segment(self.gland_node, GLAND_SEGMENT.id) is None:
-                findings = replace(findings, gland_edited=False)
+                findings = replace(findings, gland_edited=run.findings.gland_edited)
                 result_nodes.write_gland(record, run)
             record.findings = findings
             result_nodes.write_lesions(record, run, findings, new_ids)
@@ -151,8 +191,17 @@ class SceneResult:
             display.apply_style(record)
             display.show_lesions(record)
             display.show_maps(record)
-            self._measured_at = None if findings.has_readers_work else self._stamp()
+            self._point_opinions.clear()
+            is_stale = findings.has_readers_work or record.radiomics_map
+            self._measured_at = None if is_stale else self._stamp()
             self.follow_edits()
+
+    def _exam(self) -> Exam:
+        return to_exam(image_pair(self.record[Role.T2W], self.record[Role.ADC]))
+
+    def _draw_radiomics_map(self, key: str, result: Result) -> None:
+        if result.exam is not None:
+            write_overlay(self.record, gland_maps(result.exam, result.gland)[key])
 
     def _clear_for(self, run: Result) -> tuple[Findings, dict[int, int]]:
         earlier = self.findings

@@ -94,6 +94,11 @@ def take_as_unedited(node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> N
     segment.SetTag(_SHAPE_TAG, _shape(segment))
 
 
+def take_as_edited(node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> None:
+    """Mark a segment that a reader had changed before it was stored."""
+    node.GetSegmentation().GetSegment(segment_id).SetTag(_SHAPE_TAG, "edited")
+
+
 def is_visible(node: slicer.vtkMRMLSegmentationNode, segment_id: str) -> bool:
     """Tell whether a segment's own visibility is on."""
     return bool(node.GetDisplayNode().GetSegmentVisibility(segment_id))

@@ -8,12 +8,14 @@ from pathlib import Path
 import SimpleITK as sitk
 import slicer
 
+from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.dicom.diffusion import highest_b
 from ProstAttentionLib.dicom.roles import is_adc
 from ProstAttentionLib.dicom.series import Listing, Series, list_series
 from ProstAttentionLib.dicom.volumes import read_b_value
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.reading.dicom_inputs import choose_series, read_chosen
+from ProstAttentionLib.reading.dicom_inputs import choose_series, list_study, read_chosen
+from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionSlicer.images import VolumeNode, add_volume
 
 _FILES = "ProstAttention.Files"
@@ -37,9 +39,28 @@ def load_study(listing: Listing, t2w_series: int | None, adc_series: int | None)
     pair = read_chosen(chosen)
     t2w = _volume(pair.t2w, chosen.t2w, "T2w")
     adc = _volume(pair.adc, chosen.adc[0], "ADC")
+    _add_remarks(t2w, adc, pair)
+    return OpenedStudy(t2w, adc, _dwi(listing))
+
+
+def load_member(member: Member) -> OpenedStudy:
+    """Load a cohort's exam as volumes of its own, which no other result refers to."""
+    dwi = None
+    if member.adc is None and member.t2w.is_dir():
+        listing = list_study(member.t2w)
+        pair, dwi = read_chosen(choose_series(listing, None, None)), _dwi(listing)
+    else:
+        pair = member.read_images()
+    t2w, adc = add_volume(pair.t2w, f"{member.id} T2w"), add_volume(pair.adc, f"{member.id} ADC")
+    _add_remarks(t2w, adc, pair)
+    if pair.source is not None:
+        t2w.SetAttribute(_FILES, json.dumps([str(path.absolute()) for path in pair.source.files]))
+    return OpenedStudy(t2w, adc, dwi)
+
+
+def _add_remarks(t2w: VolumeNode, adc: VolumeNode, pair: ImagePair) -> None:
     t2w.SetAttribute(_REMARKS, json.dumps({"series": pair.choices[:1], "notes": ()}))
     adc.SetAttribute(_REMARKS, json.dumps({"series": pair.choices[1:], "notes": pair.notes}))
-    return OpenedStudy(t2w, adc, _dwi(listing))
 
 
 def remarks(kind: str, *volumes: VolumeNode | None) -> tuple[str, ...]:

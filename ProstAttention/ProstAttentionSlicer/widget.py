@@ -8,16 +8,19 @@ from slicer.util import VTKObservationMixin
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionSlicer.logic import ProstAttentionLogic
+from ProstAttentionSlicer.panel.batch_section import BatchSection
 from ProstAttentionSlicer.panel.exam_section import ExamSection
 from ProstAttentionSlicer.panel.export_section import ExportSection
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.review_section import ReviewSection
 from ProstAttentionSlicer.panel.run_section import RunSection
 from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.record import Role
 from ProstAttentionSlicer.terminology import load_terminology
 
 _SETTLE_MS = 60
 _SEGMENT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
+_POINT_EVENTS = ("PointPositionDefinedEvent", "PointModifiedEvent", "PointRemovedEvent")
 
 
 class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
@@ -47,12 +50,14 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             RunSection(panel),
             FindingsSection(panel),
         )
+        self._batch = BatchSection(panel)
         self._sections = (
             self._exam,
             self._run,
             findings,
             ReviewSection(panel, findings),
             ExportSection(panel),
+            self._batch,
         )
         # Scene events arrive in bursts, and while nodes are still half built.
         self._settle = qt.QTimer()
@@ -78,7 +83,8 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def cleanup(self) -> None:
         """Stop everything before the module is unloaded."""
-        self._run.cancel()
+        self._run.watch.cancel()
+        self._batch.watch.cancel()
         self._settle.stop()
         self._watch([])
         self.removeObservers()
@@ -109,6 +115,8 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             things.append((result.record.node, vtk.vtkCommand.ModifiedEvent))
             for node in filter(None, (result.gland_node, result.lesions_node)):
                 things += [(node, getattr(slicer.vtkSegmentation, one)) for one in _SEGMENT_EVENTS]
+            if points := result.record[Role.POINTS]:
+                things += [(points, getattr(points, one)) for one in _POINT_EVENTS]
         return things
 
     def _watch(self, things: list[tuple[vtk.vtkObject, int]]) -> None:
@@ -123,7 +131,7 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._settle.start()
 
     def _on_close(self, _caller: object, _event: object) -> None:
-        self._run.cancel()
+        self._run.watch.cancel()
         self._exam.forget()
         self._watch([])
         show_text(self.ui.errorLabel, "")

@@ -9,16 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from held_out import fold_models, split_cohort
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.evaluation import froc
 from ProstAttentionLib.evaluation.assessment import Settings, assess
 from ProstAttentionLib.geometry import Grid, to_axial_order
 from ProstAttentionLib.model import load_model
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.reading.standardise import to_exam
 
 
 def scaled(image, factors):
@@ -65,18 +64,10 @@ def main():
     parser.add_argument("model", type=Path, help="the output folder of prostattention train")
     options = parser.parse_args()
     ensemble = load_model(options.model)
-    folds = [load_model(path) for path in sorted(options.model.glob("training/fold-*/model"))]
+    folds = fold_models(options.model)
     point = ensemble.manifest.calibration.at_false_positives(1)
 
-    held_out, unseen = [], []
-    for member in read_cohort(options.cohort):
-        mark = to_exam(member.read_images()).fingerprint
-        blind = [fold for fold in folds if mark not in fold.manifest.provenance.trained_on]
-        if len(blind) == len(folds):
-            unseen.append(member)
-        elif member.lesions:
-            held_out.append((member, blind[0]))
-
+    held_out, unseen = split_cohort(options.cohort, options.model)
     for change in CHANGES:
         cases = [(Changed(**vars(member), change=change), fold) for member, fold in held_out]
         outcomes = assess(cases, Settings()).outcomes

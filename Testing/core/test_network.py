@@ -5,7 +5,13 @@ import torch
 
 from ProstAttentionLib.network.ensemble import Ensemble
 from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
-from ProstAttentionLib.training.losses import default_loss, paper_loss, weighted_dice_cross_entropy
+from ProstAttentionLib.network.segmenter import Logits
+from ProstAttentionLib.training.losses import (
+    default_loss,
+    paper_loss,
+    thesis_loss,
+    weighted_dice_cross_entropy,
+)
 from ProstAttentionLib.training.presets import PRESETS
 from ProstAttentionLib.training.samples import Batch
 
@@ -102,3 +108,14 @@ def test_a_baseline_takes_its_gland_from_its_one_decoder(preset):
     probabilities = network(preset).probabilities(torch.rand(1, 2, 32, 32))
     assert probabilities.shape[1] == 2 + 6
     assert torch.allclose(probabilities[:, 1], probabilities[:, 3:].sum(dim=1), atol=1e-5)
+
+
+def test_the_thesiss_loss_is_dice_plus_one_and_a_half_cross_entropies():
+    logit = torch.full((2, 32, 32), 0.8).logit()
+    expected = 1 - 2 * 0.8 / (0.8 + 1) - 1.5 * math.log(0.8)
+    assert thesis_loss(Logits(logit, logit), batch(2, 1.0)).item() == pytest.approx(
+        2 * expected, abs=1e-4
+    )
+    assert thesis_loss(Logits(logit, logit), batch(2, weight=0.0)).item() == pytest.approx(
+        expected, abs=1e-4
+    )

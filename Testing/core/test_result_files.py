@@ -1,13 +1,23 @@
 import json
+import resource
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ProstAttentionLib import InputError, load_result, save_result
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.model import load_model
+from ProstAttentionLib.network import BACKENDS
+from ProstAttentionLib.network.backends import open_network
+from ProstAttentionLib.review import Review, Verdict
+from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.storage.image_writer import write_image
+from ProstAttentionLib.storage.result_folder import write_result
+from ProstAttentionLib.storage.segmentation_file import write_segmentation
 from support.images import array, reordered
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -69,6 +79,47 @@ def test_a_result_of_format_1_opens():
         0,
         *(one.id for one in result.findings.lesions),
     }
+
+
+def test_a_model_of_format_1_opens_and_runs():
+    model = load_model(RELEASED / "model-1")
+    assert not model.manifest.network.aligns_adc
+    assert (model.manifest.calibration.lesions, model.manifest.classifiers) == (7, ())
+    slices = np.random.default_rng(0).random((2, 12, 16, 16), np.float32)
+    onnx, torch = (open_network(model, "network", one, "cpu")(slices) for one in BACKENDS)
+    assert onnx == pytest.approx(torch, abs=1e-5)
+
+
+@given(st.data())
+def test_any_reviewed_findings_survive_their_json(result, data):
+    review = st.builds(
+        Review,
+        st.sampled_from(Verdict),
+        st.none() | st.integers(1, 5),
+        st.none() | st.integers(0, 5),
+        st.text(),
+        st.booleans(),
+    )
+    findings = result.findings.at(data.draw(st.floats(0, 5)))
+    for lesion in findings.lesions:
+        findings = findings.with_review(lesion.id, data.draw(review))
+    findings = replace(findings, psa=data.draw(st.none() | st.floats(0, 1000)))
+    assert findings_from_json(findings_to_json(findings)) == findings
+
+
+@pytest.mark.parametrize("name", ["gland.nii.gz", "segmentation.seg.nrrd"])
+def test_an_image_that_a_full_disk_cut_short_is_noticed(result, tmp_path, name):
+    write_result(result, tmp_path, [], name_patient=False)
+    limit = (tmp_path / name).stat().st_size - 10
+    images = {"gland.nii.gz": lambda path: write_image(result.gland, path)}
+    write = images.get(name, lambda path: write_segmentation(result, path))
+    earlier = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, earlier[1]))
+    try:
+        with pytest.raises(OSError, match="could not be written"):
+            write(tmp_path / f"cut-{name}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, earlier)
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(result, tmp_path, monkeypatch):

@@ -13,12 +13,14 @@ from hypothesis import strategies as st
 
 from ProstAttentionLib import analyze
 from ProstAttentionLib.model import load_model
+from ProstAttentionLib.network.ensemble import new_network
 from ProstAttentionLib.simulation.brush import Brush
 from ProstAttentionLib.simulation.lesions import add_cancer, add_nodule, add_other_mimic
 from ProstAttentionLib.simulation.phantom import pelvis
 from ProstAttentionLib.training import presets, samples
 from ProstAttentionLib.training.folds import assign_folds
 from ProstAttentionLib.training.loop import Job, fit
+from ProstAttentionLib.training.model_writer import write_model
 from ProstAttentionLib.training.scan_files import save_scan
 from support.cohorts import exam_images
 
@@ -152,6 +154,13 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     assert load_model(out).manifest == manifest
     assert "other options" in refusal(*arguments, "--epochs", 2)
 
+    longer = ("train", download, "-o", tmp_path / "longer", "--continue-from", out, "--epochs", 1)
+    assert "same number of folds" in refusal(*longer, "--folds", 3)
+    assert command(*longer, "--folds", 2)[0] == 0
+    continued = load_model(tmp_path / "longer").manifest
+    assert continued.version != manifest.version
+    assert continued.calibration.patients == 5
+
 
 def test_the_paper_preset_trains_into_a_model_that_runs(
     cohort, phantom, command, tmp_path, monkeypatch
@@ -183,3 +192,31 @@ def test_the_paper_preset_trains_into_a_model_that_runs(
 )
 def test_an_impossible_plan_is_refused_before_training(cohort, refusal, tmp_path, options, cause):
     assert cause in refusal("train", cohort, "-o", tmp_path, *options)
+
+
+@pytest.mark.parametrize("preset", ["unet-3d", "resnet-3d"])
+def test_a_3d_network_runs_on_any_depth_and_calls_its_lesions_ungraded(
+    scans, phantom, tmp_path, preset
+):
+    recipe = narrow(presets.PRESETS[preset].network, epochs=14, learning_rate=0.03, patch_px=64)
+    network = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0))
+    manifest = replace(
+        load_model().manifest, network=recipe.stage, locator=None, grades=(), classifiers=()
+    )
+    # So short a training learns no lesions, so that output copies the gland's.
+    for part in (network.classify.weight, network.classify.bias):
+        part.data[1] = part.data[0]
+    model = write_model(tmp_path / "model", manifest, {"network": [network]})
+    result = analyze(phantom.t2w, phantom.adc, model=model, threshold=0.0)
+    assert result.prediction.grid.size[2] % 2 == 1
+    assert result.findings.lesions[0].gleason is result.gleason_map is None
+    in_torch = analyze(phantom.t2w, phantom.adc, model=model, backend="torch")
+    assert in_torch.prediction.gland == pytest.approx(result.prediction.gland, abs=1e-3)
+
+
+def test_a_time_budget_cuts_the_glands_warm_up_short(scans, tmp_path):
+    recipe = narrow(presets.PRESETS["paper"].network, gland_only_epochs=10**6, epochs=10**7)
+    torch.manual_seed(0)
+    before = new_network(recipe.stage.architecture).lesion_decoder.classify.weight
+    trained = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0, minutes=0.005))
+    assert not torch.equal(trained.lesion_decoder.classify.weight, before)

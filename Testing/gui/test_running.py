@@ -130,7 +130,7 @@ def test_the_selection_counts_and_an_error_names_its_cause(window, phantom, tmp_
 def test_cancel_stops_the_process_and_leaves_the_earlier_result(analysed, scratch):
     before = analysed.result.findings
     analysed.click("runButton")
-    process = analysed.widget._run._run.job._process
+    process = analysed.widget._run.watch.process._process
     assert analysed.ui.progressBar.visible
     assert list(scratch.glob("prostattention-*"))
     analysed.click("cancelButton")
@@ -142,7 +142,7 @@ def test_cancel_stops_the_process_and_leaves_the_earlier_result(analysed, scratc
 def test_a_killed_process_is_reported(window):
     window.click("simulateButton")
     window.click("runButton")
-    os.killpg(window.widget._run._run.job._process.pid, signal.SIGKILL)
+    os.killpg(window.widget._run.watch.process._process.pid, signal.SIGKILL)
     window.wait_until_idle()
     assert "stopped" in window.ui.errorLabel.text
 

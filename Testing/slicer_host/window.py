@@ -83,9 +83,9 @@ class Window:
         self.click("runButton")
         self.wait_until_idle()
 
-    def wait_until_idle(self):
+    def wait_until_idle(self, button="cancelButton"):
         deadline = time.monotonic() + 120
-        while self.ui.cancelButton.visible:
+        while getattr(self.ui, button).visible:
             assert time.monotonic() < deadline, "the analysis did not end"
             QTest.qWait(5)
 

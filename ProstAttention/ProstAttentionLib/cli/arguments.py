@@ -6,9 +6,14 @@ from typing import NoReturn
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.network import BACKENDS, DEVICES
 from ProstAttentionLib.typed_numbers import parse_number
 
 _COHORT = "a folder of exam folders or DICOM studies, a PI-CAI download, or a CSV manifest"
+_PRESETS = (
+    "default, paper, paper-pz, unet, attention-unet, unet-3d or resnet-3d; "
+    "or a classifier for second opinions: radiomics or xmasnet"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,19 +30,19 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+    def command(name: str, purpose: str, *, output: bool = True) -> argparse.ArgumentParser:
         one = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-        one.add_argument("-o", "--output", type=_path, required=True, metavar="DIR")
-        one.add_argument(
-            "--device", type=str.lower, choices=("auto", "cpu", "cuda"), default="auto"
-        )
+        one.add_argument("-o", "--output", type=_path, required=output, metavar="DIR")
+        one.add_argument("--device", type=str.lower, choices=DEVICES, default="auto")
         return one
 
     _add_demo(command("demo", "analyse a simulated exam"))
     _add_run(command("run", "analyse an exam"))
+    _add_batch(command("batch", "analyse a cohort"))
     _add_evaluate(command("evaluate", "measure a model on a labelled cohort"))
     _add_calibrate(command("calibrate", "copy a model, with a slider measured on your cohort"))
     _add_train(command("train", "train a calibrated model on your cohort"))
+    _add_benchmark(command("benchmark", "time this machine, beside the baselines", output=False))
     return parser
 
 
@@ -54,6 +59,31 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("adc", type=_path, metavar="ADC", nargs="?")
     add("--t2w-series", type=int, metavar="N", help="use this series of the study as the T2w")
     add("--adc-series", type=int, metavar="N", help="use this series of the study as the ADC")
+    _add_exports(parser)
+    add("--progress", action="store_true", help="print a percentage and a step as each one starts")
+
+
+def _add_batch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cohort", type=_path, metavar="COHORT", help=_COHORT)
+    _add_model(parser)
+    _add_operating_point(parser)
+    _add_exports(parser)
+    parser.add_argument("--jobs", type=int, metavar="N", help="exams at once (default: up to 4)")
+
+
+def _add_benchmark(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("t2w", type=_path, metavar="T2W", nargs="?", help="default: a simulated exam")
+    add("adc", type=_path, metavar="ADC", nargs="?")
+    add(
+        "--taps", metavar="PROGRAM", default="taps", help="of lavlab-taps, if it is not on the path"
+    )
+    add("--exams", type=int, default=40, metavar="N", help="in the batch (default 40)")
+    _add_model(parser)
+
+
+def _add_exports(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add(
         "--export",
         type=lambda text: text.lower().replace(",", " ").split(),
@@ -63,13 +93,17 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
         help="any of report,seg,rtstruct,sr,targets,features",
     )
     add("--anonymous-report", action="store_true", help="leave the patient out of the report")
-    add("--progress", action="store_true", help="print a percentage and a step as each one starts")
 
 
 def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     _add_measuring(parser)
     _add_operating_point(parser)
-    parser.add_argument("--points", type=_path, metavar="CSV", help="PROSTATEx-2 style findings")
+    parser.add_argument(
+        "--second-opinions",
+        action="store_true",
+        help="measure the classifiers on a cohort of exams",
+    )
+    _add_findings(parser)
 
 
 def _add_calibrate(parser: argparse.ArgumentParser) -> None:
@@ -80,25 +114,50 @@ def _add_calibrate(parser: argparse.ArgumentParser) -> None:
 def _add_train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("cohort", type=_path, metavar="COHORT", help=_COHORT)
-    add("--preset", default="default", help="default, paper, paper-pz, unet or attention-unet")
-    add(
+    add("--preset", type=str.lower, default="default", help=_PRESETS)
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--continue-from", type=_path, metavar="DIR", help="train an earlier run's folds further")
+    start(
         "--fine-tune",
         nargs="?",
         const="",
         metavar="MODEL",
         help="start from a model folder's weights; without a folder, from the bundled model",
     )
-    add("--folds", type=int, default=3, metavar="N")
+    add("--folds", type=int, metavar="N", help="default 3, and 5 for a classifier")
     add("--seed", type=int, default=0, metavar="N")
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--epochs", type=int, metavar="N", help="passes over the cohort, for each fold")
     budget("--minutes", type=_number, metavar="M", help="training time for each fold")
     add("--simulate", action=argparse.BooleanOptionalAction, help="paint lesions into the glands")
-    add("--jobs", type=int, default=1, metavar="N", help="folds to train at the same time")
+    add("--jobs", type=int, metavar="N", help="folds to train at the same time")
     add("--name", help="the model's name (default: the output folder's)")
     add("--licence", default="not stated", help="the terms that the weights inherit from the data")
     add("--guided-development", action="store_true", help="say that you tuned on these exams")
     _add_cohort_name(parser)
+
+    group = parser.add_argument_group("for the presets radiomics and xmasnet")
+    add = group.add_argument
+    add("--model", type=_path, metavar="DIR", help="the model to copy (default: the bundled one)")
+    add("--head", type=str.lower, choices=("significance", "gleason", "pirads"))
+    add("--scale", type=str.lower, choices=("physical", "local-ranks", "volume-ranks"))
+    add("--repeats", type=int, metavar="N", help="of the cross-validation (default 3)")
+    add("--kernel", type=str.lower, choices=("linear", "quadratic"), help="default: the better")
+    add("--images", type=str.lower, choices=("t2w", "adc", "both"))
+    add("--crop", type=str.lower, choices=("fixed", "fitted"))
+    add("--width", type=int, metavar="N", help="XmasNet's first channels (default 8; thesis 32)")
+    _add_findings(parser)
+
+
+def _add_findings(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--points", type=_path, metavar="CSV", help="findings marked by a point, as in PROSTATEx")
+    add(
+        "--outlined",
+        action="store_const",
+        const=True,
+        help="for classifiers, take the cohort's lesion outlines and not the model's candidates",
+    )
 
 
 def _add_measuring(parser: argparse.ArgumentParser) -> None:
@@ -115,7 +174,7 @@ def _add_cohort_name(parser: argparse.ArgumentParser) -> None:
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=_path, metavar="DIR", help="default: the bundled model")
-    parser.add_argument("--backend", type=str.lower, choices=("onnx", "torch"), default="onnx")
+    parser.add_argument("--backend", type=str.lower, choices=BACKENDS, default="onnx")
 
 
 def _add_operating_point(parser: argparse.ArgumentParser) -> None:

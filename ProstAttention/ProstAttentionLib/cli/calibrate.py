@@ -15,7 +15,7 @@ def main(options: Namespace) -> None:
     """Copy a model, with the curve that it gives on a cohort."""
     check_new_model_folder(options.output)
     model = load_model(options.model)
-    weights = {name: model.read(name) for name in model.manifest.sha256}
+    weights = model.read_all()
     assessment = assess_with(options, model, Settings())
     cohort = options.cohort_name or options.cohort.absolute().stem
     flattered = bool(options.include_training and assessment.trained_on)

@@ -2,14 +2,13 @@
 
 from argparse import Namespace
 
-import SimpleITK as sitk
-
 from ProstAttentionLib.atomic import staged_file
 from ProstAttentionLib.cli.run import analyze_with
 from ProstAttentionLib.cli.terminal import say, say_findings
 from ProstAttentionLib.exports import EXPORT_FILES
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
+from ProstAttentionLib.storage.image_writer import write_image
 from ProstAttentionLib.storage.result_folder import check_output_folder, save_result
 
 
@@ -22,6 +21,6 @@ def main(options: Namespace) -> None:
     for name, image in (("t2w", exam.t2w), ("adc", exam.adc)):
         # NRRD keeps the mark that says the image is simulated.
         with staged_file(options.output / f"simulated_{name}.nrrd") as draft:
-            sitk.WriteImage(image, draft, useCompression=True)
+            write_image(image, draft)
     say_findings(result.findings)
     say(f"Open {options.output / EXPORT_FILES['report']} in a browser.")

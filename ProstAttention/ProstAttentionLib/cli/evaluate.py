@@ -5,28 +5,55 @@ from dataclasses import replace
 
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
 from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.cohort.patches import is_findings_folder
 from ProstAttentionLib.cohort.points import read_points
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.assessment import Assessment, Settings, assess
+from ProstAttentionLib.evaluation.classifier_page import summary_rows
 from ProstAttentionLib.evaluation.evaluate import (
     PAGE_NAME,
     check_evaluation_folder,
     write_evaluation,
 )
+from ProstAttentionLib.evaluation.finding_sources import Source
 from ProstAttentionLib.evaluation.metrics import Metrics
 from ProstAttentionLib.evaluation.page import HEADLINES, figure_text, shown_text
+from ProstAttentionLib.evaluation.second_opinions import evaluate_classifiers
 from ProstAttentionLib.model import Model, load_model
 
 
 def main(options: Namespace) -> None:
     """Measure a model on a cohort."""
     check_evaluation_folder(options.output)
+    if options.second_opinions or is_findings_folder(options.cohort):
+        with native_errors_hidden():
+            metrics = evaluate_classifiers(
+                finding_source(options),
+                options.output,
+                say,
+                include_training=options.include_training,
+            )
+        say_classifier_metrics(metrics)
+    else:
+        _evaluate_detector(options)
+    say(f"Open {options.output / PAGE_NAME} in a browser.")
+
+
+def _evaluate_detector(options: Namespace) -> None:
+    if options.outlined:
+        raise InputError("--outlined chooses findings for classifiers; add --second-opinions.")
     model = load_model(options.model)
     point = model.manifest.calibration.choose(options.fp_per_patient, options.threshold)
-    points = read_points(options.points) if options.points else {}
+    points = read_points(options.points, ["isup"]) if options.points else {}
     assessment = assess_with(options, model, Settings(points=points, gallery_at=point))
     say_metrics(write_evaluation(assessment, model.manifest, point, options.output))
-    say(f"Open {options.output / PAGE_NAME} in a browser.")
+
+
+def finding_source(options: Namespace) -> Source:
+    """Choose findings with the options that `evaluate` and `train` share."""
+    points = read_points(options.points) if options.points else {}
+    model = load_model(options.model)
+    return Source(options.cohort, model, points, bool(options.outlined), options.device)
 
 
 def assess_with(options: Namespace, model: Model, settings: Settings) -> Assessment:
@@ -52,3 +79,13 @@ def say_metrics(metrics: Metrics) -> None:
     for name, label in HEADLINES.items():
         say(f"{label}: {figure_text(metrics[name])}, {metrics[name]['patients']} patients")
     say(shown_text(metrics["shown"]))
+
+
+def say_classifier_metrics(metrics: Metrics) -> None:
+    """Print each classifier's figures."""
+    for note in metrics["notes"]:
+        say(note)
+    for name, measured in metrics["classifiers"].items():
+        say(f"{name}:")
+        for label, value in summary_rows(measured):
+            say(f"  {label}: {value}")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ProstAttentionLib.cli.arguments import build_parser
-from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.errors import InputError, file_problem
 
+SOME_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -17,22 +18,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     try:
         options = build_parser().parse_args(arguments)
-        if options.command in ("run", "demo"):
+        if options.command in ("run", "demo", "batch", "benchmark"):
             # These use no large matrices, and idle BLAS threads would spin on the network's cores.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             # Imports and DICOM headers make many small objects, and next to no garbage.
             gc.set_threshold(200_000)
-        import_module(f"ProstAttentionLib.cli.{options.command}").main(options)
+        some_failed = import_module(f"ProstAttentionLib.cli.{options.command}").main(options)
     except InputError as error:
         print(error, file=sys.stderr)
         return BAD_INPUT
     except OSError as error:
-        cause = error.strerror or error
-        print(
-            f"A file could not be used ({cause}); check its path, rights and disk.", file=sys.stderr
-        )
+        print(file_problem(error), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("Stopped; earlier results are unchanged.", file=sys.stderr)
         return INTERRUPTED
-    return 0
+    return SOME_FAILED if some_failed else 0

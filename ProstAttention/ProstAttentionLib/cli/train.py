@@ -1,43 +1,93 @@
 """`prostattention train`."""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from ProstAttentionLib.cli.evaluate import say_metrics
-from ProstAttentionLib.cli.terminal import say
+from ProstAttentionLib.classifier import Family, Question, Scale
+from ProstAttentionLib.cli.evaluate import finding_source, say_classifier_metrics, say_metrics
+from ProstAttentionLib.cli.terminal import native_errors_hidden, say
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.errors import missing_extra
+from ProstAttentionLib.errors import InputError, missing_extra
 from ProstAttentionLib.model import BUNDLED_MODEL
+from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
+from ProstAttentionLib.training.classifiers.run import train_classifier
+from ProstAttentionLib.training.labelling import Labelling
 from ProstAttentionLib.training.plan import Plan
+
+_FOR_DETECTORS = ("fine_tune", "continue_from", "minutes", "simulate", "jobs")
+_FOR_CLASSIFIERS = ("model", "head", "scale", "repeats", "points", "outlined")
+_FOR_FAMILY = {Family.RADIOMICS: ("kernel",), Family.XMASNET: ("images", "crop", "width")}
 
 
 def main(options: Namespace) -> None:
-    """Train, or resume, and write a calibrated model folder."""
-    if not all(map(find_spec, ("torch", "safetensors", "onnx"))):
+    """Train, or resume, and write a measured model folder."""
+    needs_torch = options.preset != Family.RADIOMICS
+    if needs_torch and not all(map(find_spec, ("torch", "safetensors", "onnx"))):
         raise missing_extra("Training", "torch")
-    from ProstAttentionLib.training.cross_validation import CrossValidation, Labelling
-    from ProstAttentionLib.training.workers import training_device
-
-    start = options.fine_tune
-    plan = Plan(
-        options.preset,
-        options.folds,
-        options.seed,
-        options.epochs,
-        options.minutes,
-        options.simulate,
-        None if start is None else Path(start or BUNDLED_MODEL).expanduser().resolve(),
-    )
     labelling = Labelling(
         options.name or options.output.absolute().name,
         options.cohort_name or options.cohort.absolute().stem,
         options.licence,
         options.guided_development,
     )
+    for family, names in _FOR_FAMILY.items():
+        _refuse(options, names if options.preset != family else ())
+    if options.preset in _FOR_FAMILY:
+        _refuse(options, (*_FOR_DETECTORS, *["epochs"] * (not needs_torch)))
+        _train_classifier(options, labelling)
+    else:
+        _refuse(options, _FOR_CLASSIFIERS)
+        _train_detector(options, labelling)
+    say(f"Use it with --model {options.output}, or choose that folder in Slicer.")
+
+
+def _refuse(options: Namespace, names: Iterable[str]) -> None:
+    for name in names:
+        if getattr(options, name) is not None:
+            flag = name.replace("_", "-")
+            raise InputError(
+                f"--{flag} does not apply to the preset {options.preset}; leave it out."
+            )
+
+
+def _train_detector(options: Namespace, labelling: Labelling) -> None:
+    from ProstAttentionLib.training.cross_validation import CrossValidation
+    from ProstAttentionLib.training.workers import training_device
+
+    start = options.fine_tune
+    plan = Plan(
+        options.preset,
+        Plan.folds if options.folds is None else options.folds,
+        options.seed,
+        options.epochs,
+        options.minutes,
+        options.simulate,
+        None if start is None else Path(start or BUNDLED_MODEL).expanduser().resolve(),
+        options.continue_from and options.continue_from.resolve(),
+    )
     device = training_device(options.device)
     run = CrossValidation(read_cohort(options.cohort), options.output, plan, say)
-    metrics = run.run(labelling, device, options.jobs)
+    metrics = run.run(labelling, device, options.jobs or 1)
     say("Out of fold:")
     say_metrics(metrics)
-    say(f"Use it with --model {options.output}, or choose that folder in Slicer.")
+
+
+def _train_classifier(options: Namespace, labelling: Labelling) -> None:
+    given = {
+        **{
+            name: getattr(options, name)
+            for name in ("kernel", "width", "epochs", "folds", "repeats", "seed")
+        },
+        "question": options.head and Question(options.head),
+        "scale": options.scale and Scale(options.scale),
+        "images": None if options.images in (None, "both") else (options.images,),
+        "fitted": options.crop == "fitted",
+    }
+    plan = ClassifierPlan(
+        Family(options.preset), **{k: v for k, v in given.items() if v is not None}
+    )
+    with native_errors_hidden():
+        metrics = train_classifier(finding_source(options), plan, labelling, options.output, say)
+    say_classifier_metrics(metrics)

@@ -12,6 +12,7 @@ from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.reference import UNCERTAIN
 from ProstAttentionLib.result import Result
 from ProstAttentionLib.review import Verdict
+from ProstAttentionLib.storage.image_writer import write_image
 
 
 def add_to_cohort(
@@ -40,7 +41,7 @@ def add_to_cohort(
         for name, image in images.items():
             # Rebuilding the image from its voxels drops all metadata.
             bare = Grid.of(image).image(sitk.GetArrayViewFromImage(image))
-            sitk.WriteImage(bare, draft / f"{name}.nii.gz")
+            write_image(bare, draft / f"{name}.nii.gz")
         target.mkdir(exist_ok=True)
         for name in ("t2w", "adc", "gland", "lesions"):
             path = draft / f"{name}.nii.gz"

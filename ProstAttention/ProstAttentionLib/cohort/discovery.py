@@ -10,6 +10,14 @@ from ProstAttentionLib.errors import InputError
 
 
 def read_cohort(path: Path) -> list[Member]:
+    """List a cohort's exams, or refuse it if a row of its table is faulty."""
+    members = list_members(path)
+    if problem := next((member.problem for member in members if member.problem), None):
+        raise InputError(problem)
+    return members
+
+
+def list_members(path: Path) -> list[Member]:
     """List the exams of a CSV manifest, a PI-CAI download, or a folder of exams or studies."""
     path = path.expanduser().absolute()
     if not path.exists():

@@ -6,6 +6,7 @@ from pathlib import Path
 from ProstAttentionLib.cohort.folders import folder_member
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.cohort.tables import Row, read_table
+from ProstAttentionLib.errors import InputError
 
 _ALIASES = {
     "exam": "id",
@@ -13,13 +14,20 @@ _ALIASES = {
     "t2": "t2w",
     "patient_id": "patient",
     "isup": "case_isup",
+    "psa_ng_ml": "psa",
 }
 _LABEL_COLUMNS = ("gland", "zones", "lesions")
 
 
 def manifest_members(path: Path) -> list[Member]:
     """Describe each exam in a table. A row without paths names a folder by its `id`."""
-    return [_with_facts(_files(row, path), row) for row in _rows(path)]
+    members = []
+    for row in _rows(path):
+        try:
+            members.append(_with_facts(_files(row, path), row))
+        except InputError as error:
+            members.append(Member(row.cells["id"], row.cells["id"], path, problem=str(error)))
+    return members
 
 
 def with_table_facts(members: list[Member], path: Path) -> list[Member]:
@@ -61,9 +69,14 @@ def _files(row: Row, table: Path) -> Member:
 
 
 def _with_facts(member: Member, row: Row) -> Member:
+    try:
+        case_isup = row.grade_group("case_isup")
+    except InputError as error:
+        return replace(member, problem=str(error))
     return replace(
         member,
         patient=row.cells.get("patient", member.patient),
-        case_isup=row.grade_group("case_isup"),
+        case_isup=case_isup,
         gland_by=row.cells.get("gland_by", "").lower() or None,
+        psa=row.cells.get("psa"),
     )

@@ -30,6 +30,10 @@ class Member:
     gland_by: str | None = None
     lesions_are_binary: bool = False
     """The lesion image marks significant cancer with any value, and gives no grades."""
+    psa: str | None = None
+    """As the table has it, since only a batch needs it to be a number."""
+    problem: str | None = None
+    """Why its row in the table cannot be used."""
 
     def read_images(self) -> ImagePair:
         """Read the T2w and the ADC."""

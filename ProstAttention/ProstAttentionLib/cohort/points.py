@@ -1,33 +1,41 @@
-"""Findings that are marked by a point and a grade, as in PROSTATEx-2."""
+"""Findings that are marked by a point, as in PROSTATEx."""
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ProstAttentionLib.classifier import Question
+from ProstAttentionLib.cohort.finding import LABEL_ALIASES, Labels, labels_of
 from ProstAttentionLib.cohort.tables import read_table
 from ProstAttentionLib.gleason import GleasonGroup
 
-_ALIASES = {"proxid": "id", "exam": "id", "position": "pos", "ggg": "isup"}
+_ALIASES = {"proxid": "id", "exam": "id", "position": "pos", **LABEL_ALIASES}
 
 
 @dataclass(frozen=True)
-class GradedPoint:
-    """A biopsied cancer's centre."""
+class MarkedPoint:
+    """A finding's centre, with what is known of it."""
 
     position_lps_mm: tuple[float, ...]
-    gleason: GleasonGroup
+    labels: Labels
+
+    @property
+    def gleason(self) -> GleasonGroup | None:
+        """Its group, if it is a graded cancer."""
+        rank = self.labels.get(Question.GLEASON)
+        return None if rank is None else list(GleasonGroup)[rank]
 
 
-def read_points(path: Path) -> dict[str, list[GradedPoint]]:
-    """Return each exam's points by exam id, leaving out those that are benign or ungraded."""
+def read_points(path: Path, required: Collection[str] = ()) -> dict[str, list[MarkedPoint]]:
+    """Return each exam's points by exam id."""
     points = defaultdict(list)
-    for row in read_table(path, ["id", "pos", "isup"], _ALIASES):
+    for row in read_table(path, ["id", "pos", *required], _ALIASES):
         numbers = row.cells.get("pos", "").split()
         valid = all(re.fullmatch(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", n.lower()) for n in numbers)
         if "id" not in row.cells or len(numbers) != 3 or not valid:
             raise row.error("needs an id and a pos of three numbers with spaces between them")
-        if grade := row.grade_group("isup"):
-            position = tuple(float(number.replace(",", ".")) for number in numbers)
-            points[row.cells["id"]].append(GradedPoint(position, GleasonGroup.from_isup(grade)))
+        position = tuple(float(number.replace(",", ".")) for number in numbers)
+        points[row.cells["id"]].append(MarkedPoint(position, labels_of(row)))
     return dict(points)

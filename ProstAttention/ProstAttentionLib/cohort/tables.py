@@ -28,11 +28,25 @@ class Row:
 
     def grade_group(self, column: str) -> int | None:
         """Return an ISUP grade group, or 0 for no cancer, or None if the cell is empty."""
+        return self.whole_number(column, 0, 5)
+
+    def whole_number(self, column: str, lowest: int, highest: int) -> int | None:
+        """Return a digit within a range, or None if the cell is empty."""
         if column not in self.cells:
             return None
-        if not re.fullmatch(r"0*[0-5]([.,]0*)?", self.cells[column]):
-            raise self.error(f"has {self.cells[column]!r} as {column}; write 0 to 5, or nothing")
+        if not re.fullmatch(rf"0*[{lowest}-{highest}]([.,]0*)?", self.cells[column]):
+            raise self.error(
+                f"has {self.cells[column]!r} as {column}; write {lowest} to {highest}, or nothing"
+            )
         return int(float(self.cells[column].replace(",", ".")))
+
+    def yes_or_no(self, column: str) -> bool | None:
+        """Return a cell that says 1 or 0, true or false, or yes or no; None if it is empty."""
+        word = self.cells.get(column, "").lower()
+        if word in ("true", "yes", "false", "no"):
+            return word in ("true", "yes")
+        number = self.whole_number(column, 0, 1)
+        return None if number is None else bool(number)
 
 
 def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:

@@ -1,12 +1,10 @@
 """Finds the MR series under a folder, from headers alone."""
 
-import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +20,6 @@ from pydicom.uid import (
 )
 
 from ProstAttentionLib.dicom.frames import Frame, first_value, frames_of, macros
-from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.limits import MAX_FILES
 
 _SAME_ORIENTATION = 0.01
 _MR_IMAGE_CLASSES = (MRImageStorage, EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage)
@@ -93,14 +89,6 @@ class Listing:
     """DICOM files too damaged to say which series they belong to."""
 
 
-def files_under(path: Path) -> list[Path]:
-    """List a folder's files at any depth, or the path itself if it is a file."""
-    files = list(islice(_walk(path), MAX_FILES + 1)) if path.is_dir() else [path]
-    if len(files) > MAX_FILES:
-        raise InputError(f"The folder holds over {MAX_FILES:,} files; give one study's folder.")
-    return sorted(files)
-
-
 def list_series(files: Iterable[Path]) -> Listing:
     """Group MR images into series, passing over other files and second copies."""
     stacks: dict[str, list[Series]] = defaultdict(list)
@@ -149,8 +137,3 @@ def _add(group: list[Series], header: Dataset, frames: list[Frame]) -> None:
             group.append(Series(header, [frame]))
         else:
             series.frames.append(frame)
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        yield from filter(Path.is_file, (Path(parent, name) for name in names))

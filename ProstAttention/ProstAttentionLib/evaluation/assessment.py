@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from ProstAttentionLib.analysis import analyze
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.cohort.points import GradedPoint
+from ProstAttentionLib.cohort.points import MarkedPoint
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.comparison import Truth, compare
 from ProstAttentionLib.evaluation.gallery import Mistake, mistakes
 from ProstAttentionLib.evaluation.outcomes import Outcome
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.model import Model
-from ProstAttentionLib.network.backends import open_network
+from ProstAttentionLib.network.backends import check_runnable
 from ProstAttentionLib.operating_point import OperatingPoint
 from ProstAttentionLib.reading.standardise import to_exam
 
@@ -25,7 +25,7 @@ class Settings:
     include_training: bool = False
     backend: str = "onnx"
     device: str = "auto"
-    points: Mapping[str, Sequence[GradedPoint]] = field(default_factory=dict)
+    points: Mapping[str, Sequence[MarkedPoint]] = field(default_factory=dict)
     gallery_at: OperatingPoint | None = None
     """The setting whose mistakes are drawn, if any."""
     report: Callable[[str], None] = lambda _line: None
@@ -67,9 +67,7 @@ def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessm
     assessment, seen_patients, pictures = Assessment(), set(), {}
     for place, (member, model) in enumerate(cases, start=1):
         settings.report(f"Analysing exam {place} of {len(cases)}")
-        # A broken model or an absent GPU must stop the run, and not pass for a failed exam.
-        for name in ("network", "locator")[: 1 + bool(model.manifest.locator)]:
-            open_network(model, name, settings.backend, settings.device)
+        check_runnable(model, settings.backend, settings.device)
         try:
             outcome, pictures[member.id] = _assess_one(member, model, settings)
         except InputError as error:

@@ -7,7 +7,8 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation import froc, grading
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.outcomes import Outcome
-from ProstAttentionLib.model import Estimate, Manifest
+from ProstAttentionLib.model import Manifest
+from ProstAttentionLib.provenance import Estimate
 
 _FEWEST_LESIONS_FOR_KAPPA = 30
 """With fewer, a resampled interval is too narrow to be believed."""

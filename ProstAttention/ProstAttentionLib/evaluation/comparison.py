@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ProstAttentionLib.anatomy import zone_of
 from ProstAttentionLib.candidates import sizeable_regions
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.cohort.points import GradedPoint
+from ProstAttentionLib.cohort.points import MarkedPoint
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.outcomes import (
     HIT_SHARE,
@@ -45,7 +45,8 @@ class Truth:
         )
         shape = grid.size[::-1]
         self._uncertain = np.zeros(shape, bool) if labels is None else labels == UNCERTAIN
-        self._index = np.zeros(shape, np.uint16)
+        self.index = np.zeros(shape, np.uint16)
+        """Each voxel holds its lesion's place in `lesions`, counted from 1."""
         self.lesions: list[TrueLesion] = []
         if labels is not None:
             for grade in np.unique(labels[(labels > 0) & ~self._uncertain]):
@@ -56,7 +57,7 @@ class Truth:
         self.has_uncertain = bool(self._uncertain.any())
 
     def _add_lesion(self, voxels: Voxels, grade: int) -> None:
-        self._index[tuple(voxels.T)] = len(self.lesions) + 1
+        self.index[tuple(voxels.T)] = len(self.lesions) + 1
         group = None if grade == UNGRADED else GleasonGroup.from_isup(grade)
         centre_mm = tuple(self.grid.to_patient(voxels.mean(axis=0)[::-1]).tolist())
         volume_ml = len(voxels) * self.grid.voxel_ml
@@ -66,7 +67,7 @@ class Truth:
     def detection(self, voxels: Voxels, score: float, gleason: GleasonGroup | None) -> Detection:
         """Measure how a region overlaps the true lesions."""
         where = tuple(voxels.T)
-        indices, counts = np.unique(self._index[where], return_counts=True)
+        indices, counts = np.unique(self.index[where], return_counts=True)
         overlaps = {int(i) - 1: int(n) for i, n in zip(indices, counts, strict=True) if i}
         unscored = bool(self._uncertain[where].mean() >= HIT_SHARE)
         return Detection(
@@ -75,7 +76,7 @@ class Truth:
 
 
 def compare(
-    member: Member, truth: Truth, result: Result | None, points: Sequence[GradedPoint] = ()
+    member: Member, truth: Truth, result: Result | None, points: Sequence[MarkedPoint] = ()
 ) -> Outcome:
     """Score a result, or the lack of one."""
     significant = None if member.case_isup is None else member.case_isup > 1
@@ -94,7 +95,9 @@ def compare(
         lesions=tuple(truth.lesions) if outlined else None,
         significant=significant,
         has_zones=truth.zones is not None,
-        point_grades=tuple((point.gleason, GleasonGroup.GS_3_3) for point in points),
+        point_grades=tuple(
+            (point.gleason, GleasonGroup.GS_3_3) for point in points if point.gleason
+        ),
     )
     if result is None:
         return outcome
@@ -107,7 +110,7 @@ def compare(
 
 
 def _with_paper_maps(
-    outcome: Outcome, truth: Truth, result: Result, points: Sequence[GradedPoint]
+    outcome: Outcome, truth: Truth, result: Result, points: Sequence[MarkedPoint]
 ) -> Outcome:
     """Add the clusters of the CS and GS lesion maps, and the PROSTATEx-2 grade at each point."""
     prediction, grid = result.prediction, truth.grid
@@ -124,7 +127,7 @@ def _with_paper_maps(
         (voxels, detection(voxels, slice(1, None))) for voxels in sizeable_regions(ranks > 0, grid)
     ]
 
-    def group_at(point: GradedPoint) -> GleasonGroup:
+    def group_at(point: MarkedPoint) -> GleasonGroup:
         index = np.round(grid.to_index(point.position_lps_mm))[::-1]
         groups = (found.gleason for voxels, found in significant if (voxels == index).all(1).any())
         return next(groups, None) or GleasonGroup.GS_3_3
@@ -137,7 +140,7 @@ def _with_paper_maps(
             for rank in range(len(_GROUPS))
             for voxels in sizeable_regions(ranks == rank, grid)
         ),
-        point_grades=tuple((point.gleason, group_at(point)) for point in points),
+        point_grades=tuple((point.gleason, group_at(point)) for point in points if point.gleason),
     )
 
 

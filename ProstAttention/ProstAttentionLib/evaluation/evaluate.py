@@ -26,9 +26,7 @@ def write_evaluation(
 ) -> Metrics:
     """Compute the metrics, write both files, and return the metrics."""
     metrics = {
-        "format_version": FORMAT_VERSION,
-        "model": f"{manifest.name} {manifest.version}",
-        "notes": assessment.notes(),
+        **heading(manifest, assessment.notes()),
         "trained_on": assessment.trained_on,
         **cohort_metrics(assessment.outcomes, point, graded=bool(manifest.grades)),
         "exams": {
@@ -40,7 +38,18 @@ def write_evaluation(
             for outcome in assessment.outcomes
         },
     }
+    save_evaluation(metrics, render_page(metrics, assessment.mistakes), folder)
+    return metrics
+
+
+def heading(manifest: Manifest, notes: list[str]) -> Metrics:
+    """Return the keys that every `metrics.json` starts with."""
+    model = f"{manifest.name} {manifest.version}"
+    return {"format_version": FORMAT_VERSION, "model": model, "notes": notes}
+
+
+def save_evaluation(metrics: Metrics, page: str, folder: Path) -> None:
+    """Write both files, or neither."""
     with staged_files(folder, METRICS_NAME, (PAGE_NAME,)) as draft:
         (draft / METRICS_NAME).write_text(json.dumps(metrics, indent=1, allow_nan=False), "utf-8")
-        (draft / PAGE_NAME).write_text(render_page(metrics, assessment.mistakes), "utf-8")
-    return metrics
+        (draft / PAGE_NAME).write_text(page, "utf-8")

@@ -32,16 +32,25 @@ def grade_pairs(
 
 def confusion(pairs: Sequence[GradePair]) -> NDArray[np.int64]:
     """Count pairs, with the true group as the row."""
-    counts = np.zeros((len(GleasonGroup),) * 2, np.int64)
-    for true, estimate in pairs:
-        counts[true.rank, estimate.rank] += 1
-    return counts
+    ranks = np.array([(true.rank, estimate.rank) for true, estimate in pairs], int).reshape(-1, 2)
+    return class_counts(ranks[:, 0], ranks[:, 1], len(GleasonGroup))
+
+
+def class_counts(
+    truth: NDArray[np.intp], calls: NDArray[np.intp], classes: int
+) -> NDArray[np.int64]:
+    """Count pairs of class indices, with the truth as the row."""
+    return np.bincount(truth * classes + calls, minlength=classes**2).reshape(classes, classes)
 
 
 def quadratic_kappa(pairs: Sequence[GradePair]) -> float:
+    """Return the kappa of pairs of Gleason groups."""
+    return kappa_of(confusion(pairs))
+
+
+def kappa_of(counts: NDArray[np.int64]) -> float:
     """Return Cohen's quadratic-weighted kappa, or NaN where chance could not disagree."""
-    counts = confusion(pairs)
     ranks = np.arange(len(counts))
     weights = np.subtract.outer(ranks, ranks) ** 2
     by_chance = counts.sum(axis=1) @ weights @ counts.sum(axis=0)
-    return float(1 - (weights * counts).sum() * len(pairs) / by_chance) if by_chance else np.nan
+    return float(1 - (weights * counts).sum() * counts.sum() / by_chance) if by_chance else np.nan

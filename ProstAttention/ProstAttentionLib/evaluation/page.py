@@ -45,15 +45,12 @@ def shown_text(shown: Metrics) -> str:
 
 def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
     """Return the page."""
-    title = f"Evaluation of {metrics['model']}"
     figures = {label: metrics[name] for name, label in HEADLINES.items()}
     for author, figure in metrics["gland_dice_by_reference"].items():
         figures[f"Gland Dice against {author} outlines"] = figure
-    return page(
-        title,
-        tag("header", tag("h1", title), tag("span", RESEARCH_USE, class_="notice")),
-        tag("p", f"{len(metrics['exams'])} exams. Intervals are 95%, by resampling patients."),
-        *(tag("p", note, class_="warning") for note in metrics["notes"]),
+    return evaluation_page(
+        metrics,
+        f"{len(metrics['exams'])} exams.",
         table(
             ("Figure", "Value", "Patients"),
             ((label, figure_text(one), one["patients"]) for label, one in figures.items()),
@@ -63,6 +60,24 @@ def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
         *_gallery("Misses", [one for one in mistakes if one.missed]),
         *_gallery("False positives", [one for one in mistakes if not one.missed]),
     )
+
+
+def evaluation_page(metrics: Metrics, subject: str, *body: Markup) -> str:
+    """Put a body under the heading and the notes that every evaluation has."""
+    title = f"Evaluation of {metrics['model']}"
+    return page(
+        title,
+        tag("header", tag("h1", title), tag("span", RESEARCH_USE, class_="notice")),
+        tag("p", f"{subject} Intervals are 95%, by resampling patients."),
+        *(tag("p", note, class_="warning") for note in metrics["notes"]),
+        *body,
+    )
+
+
+def confusion_table(classes: Sequence[str], counts: Sequence[Sequence[float]]) -> Markup:
+    """Show counts with the true class as the row."""
+    rows = ((name, *row) for name, row in zip(classes, counts, strict=True))
+    return table(("True \\ estimated", *classes), rows)
 
 
 def _detection(metrics: Metrics) -> list[Markup]:
@@ -102,10 +117,7 @@ def _grading(metrics: Metrics) -> list[Markup]:
             "figure",
             tag("h3", label),
             tag("p", f"Kappa {figure_text(metrics[name])}, {metrics[name]['count']} lesions"),
-            table(
-                ("True \\ estimated", *groups),
-                ((g, *row) for g, row in zip(groups, metrics[name]["confusion"], strict=True)),
-            ),
+            confusion_table(groups, metrics[name]["confusion"]),
         )
         for name, label in _KAPPAS.items()
         if metrics.get(name, {}).get("count")

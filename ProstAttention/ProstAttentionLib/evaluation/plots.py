@@ -1,4 +1,4 @@
-"""The evaluation page's FROC plots."""
+"""The evaluation page's plots."""
 
 import io
 from collections.abc import Mapping
@@ -39,6 +39,11 @@ def froc_plots(curves: Mapping[str, Metrics]) -> Markup:
                 axes.fill_between(rates, low, high, step="post", alpha=0.15, label="95% interval")
         if axes.lines:
             axes.legend(loc="lower right", fontsize=8)
+    return as_picture(figure, "FROC curves")
+
+
+def as_picture(figure: Figure, description: str) -> Markup:
+    """Embed a figure in a page."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png")
-    return picture(buffer.getvalue(), "png", "FROC curves")
+    return picture(buffer.getvalue(), "png", description)

@@ -1,9 +1,11 @@
 """The reported lesions' measurements as a spreadsheet."""
 
-import csv
 from pathlib import Path
 
-from ProstAttentionLib.result import Findings
+from ProstAttentionLib.classifier import Family, Question
+from ProstAttentionLib.radiomics.features import FEATURES
+from ProstAttentionLib.result import Findings, Lesion
+from ProstAttentionLib.spreadsheet import Cells, spreadsheet
 from ProstAttentionLib.wording import RESEARCH_USE, grade_text
 
 _MEASUREMENTS = (
@@ -17,29 +19,44 @@ _MEASUREMENTS = (
     "adc_10th_percentile",
     "image_number",
 )
-_REVIEW = ("verdict", "pirads", "biopsy_isup")
+_REVIEW = ("verdict", "pirads", "biopsy_isup", "note")
+_OPINIONS = (
+    *(f"{family}_{Question.SIGNIFICANCE}" for family in Family),
+    f"{Family.XMASNET}_{Question.GLEASON}",
+    "unvalidated_opinions",
+)
+LESION_COLUMNS = (
+    "id",
+    "score",
+    "grade",
+    *_MEASUREMENTS,
+    *_REVIEW,
+    RESEARCH_USE,
+    *_OPINIONS,
+    *FEATURES,
+)
 
 
 def write_lesion_table(findings: Findings, path: Path) -> None:
     """Write one row for each reported lesion."""
-    # The byte-order mark makes Excel read the reader's notes as UTF-8.
-    with path.open("w", newline="", encoding="utf-8-sig") as stream:
-        table = csv.writer(stream)
-        table.writerow(["id", "score", "grade", *_MEASUREMENTS, *_REVIEW, "note", RESEARCH_USE])
+    with spreadsheet(path, LESION_COLUMNS) as add_row:
         for lesion in findings.reported:
-            table.writerow(
-                [
-                    lesion.id,
-                    lesion.score,
-                    grade_text(lesion, findings),
-                    *(getattr(lesion, name) for name in _MEASUREMENTS),
-                    *(getattr(lesion.review, name) for name in _REVIEW),
-                    _as_text(lesion.review.note),
-                    "yes",
-                ]
-            )
+            add_row(lesion_row(lesion, findings))
 
 
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def lesion_row(lesion: Lesion, findings: Findings) -> Cells:
+    """Return a lesion's `LESION_COLUMNS`."""
+    opinions = {f"{one.family}_{one.question}": one for one in lesion.second_opinions}
+    return {
+        "id": lesion.id,
+        "score": lesion.score,
+        "grade": grade_text(lesion, findings),
+        **{name: getattr(lesion, name) for name in _MEASUREMENTS},
+        **{name: getattr(lesion.review, name) for name in _REVIEW},
+        RESEARCH_USE: "yes",
+        **{name: one.probabilities.get("significant", one.call) for name, one in opinions.items()},
+        "unvalidated_opinions": " ".join(
+            name for name, one in opinions.items() if not one.validated
+        ),
+        **(lesion.radiomics or {}),
+    }

@@ -14,7 +14,6 @@ from ProstAttentionLib.views.key_images import Outline, key_images
 from ProstAttentionLib.views.sector_diagram import sector_diagram
 
 _TITLE = "ProstAttention report"
-_MISSING = "\N{EN DASH}"
 
 
 def render_report(result: Result, *, name_patient: bool = True) -> str:
@@ -81,16 +80,12 @@ def _lesion_table(lesions: list[Lesion], findings: Findings) -> Markup:
             lesion.review.verdict
             + (f", PI-RADS {lesion.review.pirads}" * bool(lesion.review.pirads)),
             wording.location(lesion),
-            f"{lesion.diameter_mm:.0f}",
-            f"{lesion.volume_ml:.2f}",
-            _MISSING
-            if lesion.adc_mean is None
-            else f"{lesion.adc_mean:.0f} / {lesion.adc_10th_percentile:.0f}",
+            *(cells[name] for name in ("diameter", "volume", "adc")),
             lesion.image_number,
-            _MISSING if lesion.score is None else f"{lesion.score:.2f}",
-            _MISSING if lesion.gleason is None else lesion.gleason.label,
+            cells["score"],
+            cells["gleason"],
         )
-        for lesion in lesions
+        for lesion, cells in zip(lesions, map(wording.lesion_cells, lesions), strict=True)
     )
     units = "ADC in 10⁻⁶ mm²/s. Size is the outline's longest axial diameter."
     return tag("div", table(headings, rows), tag("p", units, class_="small"))
@@ -152,6 +147,10 @@ def _details(lesion: Lesion, findings: Findings) -> list[Markup]:
             f"T2w image {lesion.image_number}. Outlined {wording.outlined_by(lesion, findings)}.",
         ),
         tag("p", tag("b", "Model: "), wording.model_opinion(lesion, findings)),
+        *(
+            tag("p", tag("b", "Second opinion, "), wording.opinion_text(one))
+            for one in lesion.second_opinions
+        ),
         tag("p", tag("b", "Reader: "), ", ".join(reader), "."),
         tag("p", review.note, class_="note"),
     ]
@@ -172,7 +171,8 @@ def _method(findings: Findings) -> Markup:
             "from the reader. A score ranks candidates and is neither a probability of cancer nor "
             f"PI-RADS. A Gleason group is an {wording.grade_status(findings)}, not histology."
         ),
-        " ".join(findings.series),
+        wording.opinion_key(one for lesion in findings.reported for one in lesion.second_opinions),
+        " ".join((*findings.series, wording.alignment_text(findings))).strip(),
         (
             f"Model {model.name}, version {model.version}; ProstAttention {__version__}. "
             f"{wording.RESEARCH_USE}; not a medical device."

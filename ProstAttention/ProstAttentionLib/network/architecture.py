@@ -7,6 +7,7 @@ LESION_DECODER_CLASSES = 6
 """Background, prostate, then the four Gleason groups."""
 
 FIRST_GRADE_CLASS = 2
+GRADE_CLASSES = LESION_DECODER_CLASSES - FIRST_GRADE_CLASS
 
 
 class Design(StrEnum):
@@ -17,11 +18,13 @@ class Design(StrEnum):
     UNET = "unet"
     ATTENTION_UNET = "attention-unet"
     GLAND_ONLY = "gland-only"
+    UNET_3D = "unet-3d"
+    RESNET_3D = "resnet-3d"
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """Everything needed to build a `ProstAttentionNet` before loading its weights."""
+    """Everything needed to build a network before loading its weights."""
 
     design: Design
     widths: tuple[int, ...]
@@ -40,6 +43,11 @@ class Architecture:
         return 2 * (2 * self.context_slices + 1) + 2 * self.position_channels
 
     @property
+    def is_volumetric(self) -> bool:
+        """Whether the network convolves through the slices, and so needs all of them at once."""
+        return self.design in (Design.UNET_3D, Design.RESNET_3D)
+
+    @property
     def stride(self) -> int:
-        """The number that an input's height and width must be a multiple of."""
-        return 1 << (len(self.widths) - 1)
+        """The number that each side of an input must be a multiple of."""
+        return 2 if self.design is Design.RESNET_3D else 1 << (len(self.widths) - 1)

@@ -3,35 +3,39 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ProstAttentionLib.errors import InputError, missing_extra
 from ProstAttentionLib.model import Model
-from ProstAttentionLib.network.inputs import Stage, Volume
+from ProstAttentionLib.network import BACKENDS, DEVICES
+from ProstAttentionLib.network.architecture import Architecture
+from ProstAttentionLib.network.inputs import Volume
 
-BACKENDS = ("onnx", "torch")
-DEVICES = ("auto", "cpu", "cuda")
+Forward = Callable[[Volume], Volume]
 
 _PIXELS_PER_CALL = 40_000
-_NETWORKS_KEPT_OPEN = 8
+_NETWORKS_KEPT_OPEN = 12
+_recent: OrderedDict[object, tuple[Forward, str]] = OrderedDict()
 
 
 @dataclass(frozen=True)
 class OpenNetwork:
     """A network that is ready to run."""
 
-    forward: Callable[[Volume], Volume]
+    forward: Forward
     device: str
+    architecture: Architecture
 
     def __call__(self, slices: Volume) -> Volume:
         """Return probabilities as (class, slice, row, column), a few slices at a time."""
-        step = max(1, _PIXELS_PER_CALL // slices[0, 0].size)
-        parts = [self.forward(slices[at : at + step]) for at in range(0, len(slices), step)]
-        return np.ascontiguousarray(np.concatenate(parts).swapaxes(0, 1))
-
-
-_recent: OrderedDict[tuple[str | None, str], OpenNetwork] = OrderedDict()
+        count, step = len(slices), max(1, _PIXELS_PER_CALL // slices[0, 0].size)
+        if self.architecture.is_volumetric:
+            step = count + -count % self.architecture.stride
+            slices = slices[np.minimum(np.arange(step), count - 1)]
+        parts = [self.forward(slices[at : at + step]) for at in range(0, count, step)]
+        return np.ascontiguousarray(np.concatenate(parts)[:count].swapaxes(0, 1))
 
 
 def open_network(model: Model, name: str, backend: str, device: str) -> OpenNetwork:
@@ -40,46 +44,80 @@ def open_network(model: Model, name: str, backend: str, device: str) -> OpenNetw
         raise InputError(
             f"Choose a back end from {', '.join(BACKENDS)} and a device from {', '.join(DEVICES)}."
         )
+    architecture = getattr(model.manifest, name).architecture
     file_name = f"{name}.{'onnx' if backend == 'onnx' else 'safetensors'}"
-    key = (model.manifest.sha256.get(file_name), device)
-    weights = model.read(file_name)
+    return OpenNetwork(*_reuse_or_open(model, file_name, architecture, device), architecture)
+
+
+def open_classifier(model: Model, file_name: str) -> Forward:
+    """Open a classifier's ONNX file. It is too small to gain from a GPU."""
+    return _reuse_or_open(model, file_name, None, "cpu")[0]
+
+
+def check_runnable(model: Model, backend: str, device: str) -> None:
+    """Raise now what a broken model or an absent GPU would raise for every exam of a cohort."""
+    for name in ("network", "locator")[: 1 + bool(model.manifest.locator)]:
+        open_network(model, name, backend, device)
+    open_classifiers(model)
+
+
+def open_classifiers(model: Model) -> None:
+    """Open each classifier that has a network."""
+    for classifier in model.manifest.classifiers:
+        if classifier.svm is None:
+            open_classifier(model, classifier.file_name)
+
+
+def _reuse_or_open(
+    model: Model, file_name: str, architecture: Architecture | None, device: str
+) -> tuple[Forward, str]:
+    path = model.folder / file_name
+    state = (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+    key = (path, state, model.manifest.sha256.get(file_name), device)
     if key not in _recent:
-        stage: Stage = getattr(model.manifest, name)
-        _recent[key] = _open(weights, stage, model.manifest.members, backend, device)
+        _recent[key] = _open(model, file_name, architecture, device)
         if len(_recent) > _NETWORKS_KEPT_OPEN:
             _recent.popitem(last=False)
     return _recent[key]
 
 
-def _open(weights: bytes, stage: Stage, members: int, backend: str, device: str) -> OpenNetwork:
+def _open(
+    model: Model, file_name: str, architecture: Architecture | None, device: str
+) -> tuple[Forward, str]:
+    weights, is_onnx = model.read(file_name), file_name.endswith(".onnx")
     try:
-        if backend == "onnx":
-            from ProstAttentionLib.network.onnx_backend import load, offers_cuda
+        if is_onnx or architecture is None:
+            from ProstAttentionLib.network import onnx_backend
+
+            load, offers_cuda = partial(onnx_backend.load, weights), onnx_backend.offers_cuda
         else:
-            from ProstAttentionLib.network.torch_backend import load, offers_cuda
+            from ProstAttentionLib.network import torch_backend
+
+            load = partial(torch_backend.load, weights, architecture, model.manifest.members)
+            offers_cuda = torch_backend.offers_cuda
     except ModuleNotFoundError as error:
-        if backend == "onnx":
+        if is_onnx:
             raise InputError("ONNX Runtime is not installed; pip install onnxruntime.") from error
         raise missing_extra("The Torch back end", "torch") from error
 
-    architecture = stage.architecture
-    if device != "cpu" and offers_cuda():
+    if device != "cpu" and architecture is not None and offers_cuda():
         # A GPU can be listed and still fail, for a missing library or an old driver.
         side = architecture.stride
         try:
-            forward = load(weights, architecture, members, "cuda")
-            forward(np.zeros((1, architecture.input_channels, side, side), np.float32))
-            return OpenNetwork(forward, "cuda")
+            forward = load("cuda")
+            forward(np.zeros((side, architecture.input_channels, side, side), np.float32))
         except Exception as error:
             if device == "cuda":
-                raise _no_gpu(backend) from error
+                raise _no_gpu(is_onnx=is_onnx) from error
+        else:
+            return forward, "cuda"
     elif device == "cuda":
-        raise _no_gpu(backend)
-    return OpenNetwork(load(weights, architecture, members, "cpu"), "cpu")
+        raise _no_gpu(is_onnx=is_onnx)
+    return load("cpu"), "cpu"
 
 
-def _no_gpu(backend: str) -> InputError:
-    package = "onnxruntime-gpu" if backend == "onnx" else "a CUDA build of torch"
+def _no_gpu(*, is_onnx: bool) -> InputError:
+    package = "onnxruntime-gpu" if is_onnx else "a CUDA build of torch"
     return InputError(
         f"No working CUDA GPU was found; choose the CPU, or install {package} and a current "
         "NVIDIA driver."

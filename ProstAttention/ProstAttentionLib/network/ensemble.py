@@ -5,14 +5,25 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS, LESION_DECODER_CLASSES
+from ProstAttentionLib.network.architecture import (
+    GRADE_CLASSES,
+    LESION_DECODER_CLASSES,
+    Architecture,
+    Design,
+)
 from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
+from ProstAttentionLib.network.segmenter import Segmenter
+from ProstAttentionLib.network.volumetric import VolumetricNet
 
-_GRADES = LESION_DECODER_CLASSES - FIRST_GRADE_CLASS
 _LIFT_SHARE = 0.7
 """Set so that the bundled ensemble shows about as many candidates as each of its members."""
 _LIFT_FROM, _LIFT_FULL = 0.2, 0.4
 """Mean probabilities. No lift up to the candidate threshold, so outlines stay the mean's."""
+
+
+def new_network(architecture: Architecture) -> Segmenter:
+    """Build one member, with fresh weights."""
+    return (VolumetricNet if architecture.is_volumetric else ProstAttentionNet)(architecture)
 
 
 class Ensemble(nn.Module):
@@ -22,21 +33,23 @@ class Ensemble(nn.Module):
     they differ, so the same threshold would find fewer lesions than the curve states.
     """
 
-    def __init__(self, members: Sequence[ProstAttentionNet]) -> None:
+    def __init__(self, members: Sequence[Segmenter]) -> None:
         super().__init__()
         self.networks = list(members)
         self.members = nn.ModuleList(members)
 
     def forward(self, slices: Tensor) -> Tensor:
-        """Return probabilities in the channel order of `ProstAttentionNet.probabilities`."""
+        """Return probabilities in the channel order of `Segmenter.probabilities`."""
         each = [network.probabilities(slices) for network in self.networks]
         mean = sum(each[1:], each[0]) / len(each)
-        if len(each) == 1 or self.networks[0].lesion_decoder is None:
+        if len(each) == 1 or self.networks[0].architecture.design is Design.GLAND_ONLY:
             return mean
-        lesion = torch.cat([one[:, -_GRADES:].sum(dim=1, keepdim=True) for one in each], dim=1)
+        lesion = torch.cat(
+            [one[:, -GRADE_CLASSES:].sum(dim=1, keepdim=True) for one in each], dim=1
+        )
         average, highest = lesion.mean(dim=1, keepdim=True), lesion.amax(dim=1, keepdim=True)
         onset = ((average - _LIFT_FROM) / (_LIFT_FULL - _LIFT_FROM)).clamp(0, 1)
         lift = _LIFT_SHARE * onset * (highest - average)
-        benign = mean[:, -LESION_DECODER_CLASSES:-_GRADES] * (1 - lift / (1 - average + 1e-6))
-        grades = mean[:, -_GRADES:] * (1 + lift / (average + 1e-6))
+        benign = mean[:, -LESION_DECODER_CLASSES:-GRADE_CLASSES] * (1 - lift / (1 - average + 1e-6))
+        grades = mean[:, -GRADE_CLASSES:] * (1 + lift / (average + 1e-6))
         return torch.cat([mean[:, :-LESION_DECODER_CLASSES], benign, grades], dim=1)

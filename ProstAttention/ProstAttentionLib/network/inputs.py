@@ -41,6 +41,8 @@ class Stage:
     """None keeps the T2w's own slices unless they are thin."""
     central_crop_px: int | None = None
     """A fixed crop at the image's centre. None follows the gland, or takes the whole image."""
+    aligns_adc: bool = False
+    """Whether the ADC is first moved onto the T2w, by what matches best within the gland."""
 
 
 def t2w_level(t2w: Volume, gland: Mask) -> float:

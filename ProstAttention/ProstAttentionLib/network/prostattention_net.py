@@ -1,27 +1,23 @@
 """ProstAttention-Net (Duran et al., Medical Image Analysis 2022) and its baselines."""
 
-from typing import NamedTuple
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ProstAttentionLib.network.architecture import LESION_DECODER_CLASSES, Architecture, Design
+from ProstAttentionLib.network.architecture import (
+    FIRST_GRADE_CLASS,
+    LESION_DECODER_CLASSES,
+    Architecture,
+    Design,
+)
 from ProstAttentionLib.network.layers import Decoder, Encoder
+from ProstAttentionLib.network.segmenter import Logits, Segmenter
 
 
-class Logits(NamedTuple):
-    """The two decoders' outputs; None for a decoder that the design lacks."""
-
-    gland: Tensor | None
-    lesion: Tensor | None
-
-
-class ProstAttentionNet(nn.Module):
+class ProstAttentionNet(Segmenter):
     """One encoder, a gland decoder, and a lesion decoder that attends to the gland."""
 
     def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.architecture = architecture
+        super().__init__(architecture)
         design, widths = architecture.design, architecture.widths
         light = architecture.light_decoders
         self.encoder = Encoder(architecture.input_channels, widths)
@@ -59,3 +55,8 @@ class ProstAttentionNet(nn.Module):
         if gland is None and lesion is not None:
             gland = torch.cat([lesion[:, :1], 1 - lesion[:, :1]], dim=1)
         return torch.cat([part for part in (gland, lesion) if part is not None], dim=1)
+
+    def expect_rare_lesions(self, logit: float) -> None:
+        """Start each Gleason group from low odds."""
+        if self.lesion_decoder is not None:
+            self.state_dict()["lesion_decoder.classify.bias"][FIRST_GRADE_CLASS:] = logit

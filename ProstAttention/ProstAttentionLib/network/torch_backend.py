@@ -6,9 +6,8 @@ import safetensors.torch
 import torch
 
 from ProstAttentionLib.network.architecture import Architecture
-from ProstAttentionLib.network.ensemble import Ensemble
+from ProstAttentionLib.network.ensemble import Ensemble, new_network
 from ProstAttentionLib.network.inputs import Volume
-from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
 
 
 def offers_cuda() -> bool:
@@ -18,7 +17,7 @@ def offers_cuda() -> bool:
 
 def load_ensemble(weights: bytes, architecture: Architecture, members: int) -> Ensemble:
     """Rebuild the networks from the bytes of a safetensors file."""
-    ensemble = Ensemble([ProstAttentionNet(architecture) for _ in range(members)])
+    ensemble = Ensemble([new_network(architecture) for _ in range(members)])
     ensemble.load_state_dict(safetensors.torch.load(weights))
     return ensemble.eval()
 

@@ -17,9 +17,10 @@ from ProstAttentionLib.dicom.roles import (
     why_not_a_stack,
     why_not_t2w,
 )
-from ProstAttentionLib.dicom.series import Listing, Series, files_under, list_series
+from ProstAttentionLib.dicom.series import Listing, Series, list_series
 from ProstAttentionLib.dicom.volumes import read_volume
 from ProstAttentionLib.errors import InputError, NotAnAdcError
+from ProstAttentionLib.limits import files_under
 from ProstAttentionLib.reading.pair import ImagePair
 
 _SERIES_NAMED_IN_A_MESSAGE = 12

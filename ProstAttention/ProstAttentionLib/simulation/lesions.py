@@ -4,6 +4,7 @@ import numpy as np
 
 from ProstAttentionLib.network.inputs import TYPICAL_ADC_LEVEL
 from ProstAttentionLib.simulation.brush import Brush, Look, Site
+from ProstAttentionLib.simulation.fields import blur
 from ProstAttentionLib.simulation.scan import Scan
 
 # Pooled means are 1100 for Gleason 6 and 860 for significant cancer, and the groups overlap
@@ -27,12 +28,22 @@ def add_findings(scan: Scan, rng: np.random.Generator) -> None:
     brush = Brush(scan, rng)
     # A real lesion must keep its look, or its label would be wrong.
     if not scan.lesion.any():
+        vary_benign_texture(scan, rng)
         for _ in range(rng.poisson(min(gland_ml / 45, 3))):
             add_nodule(brush)
         for _ in range(rng.poisson(1.0)):
             add_other_mimic(brush)
     for _ in range(rng.choice(5, p=(0.12, 0.18, 0.25, 0.25, 0.2))):
         add_cancer(brush)
+
+
+def vary_benign_texture(scan: Scan, rng: np.random.Generator) -> None:
+    """Deepen or flatten the gland's own patches. Unseen glands have darker ones than a few do."""
+    strength, sigma_px = rng.uniform(-0.25, 0.45), 7 / scan.pixel_mm
+    for image in (scan.t2w, scan.adc):
+        inside = scan.gland * (image > 0)
+        level = blur(image * inside, sigma_px) / (blur(inside, sigma_px) + 1e-6)
+        image[:] *= np.clip(image / (level + 1e-6), 0.4, 1.5) ** (strength * inside)
 
 
 def add_cancer(brush: Brush) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -10,8 +11,9 @@ from ProstAttentionLib.atomic import check_replaceable, staged_files
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exports import EXPORT_FILES, check_exports, write_exports
 from ProstAttentionLib.reading.image_files import read_image_file
-from ProstAttentionLib.result import Result
+from ProstAttentionLib.result import Findings, Result
 from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.storage.image_writer import write_image
 from ProstAttentionLib.storage.segmentation_file import write_segmentation
 
 RESULT_NAME = "result.json"
@@ -21,13 +23,20 @@ _IMAGES = ("gland", "zones", "candidates", "not_assessed", "probability", "gleas
 _OWNED = (*(f"{name}.nii.gz" for name in _IMAGES), _SEGMENTATION_NAME, *EXPORT_FILES.values())
 
 
+def read_findings(folder: Path) -> Findings:
+    """Read a result folder's findings alone."""
+    if not (folder / RESULT_NAME).is_file():
+        raise InputError(f"The folder has no {RESULT_NAME}; choose a finished result folder.")
+    return findings_from_json((folder / RESULT_NAME).read_bytes())
+
+
 def check_output_folder(folder: Path) -> None:
     """Refuse a folder in which saving would destroy a reader's work or a user's own files."""
     check_replaceable(folder, RESULT_NAME, _OWNED)
     if not (folder / RESULT_NAME).exists():
         return
     try:
-        earlier = findings_from_json((folder / RESULT_NAME).read_bytes())
+        earlier = read_findings(folder)
     except InputError as error:
         raise InputError(
             f"The output folder has a {RESULT_NAME} that this version cannot read; "
@@ -52,30 +61,38 @@ def save_result(
     folder = Path(folder).expanduser()
     check_exports(exports, result.exam)
     check_output_folder(folder)
-    with staged_files(folder, RESULT_NAME, _OWNED) as draft, ThreadPoolExecutor(2) as pool:
+    with staged_result(folder) as draft:
+        write_result(result, draft, exports, name_patient=name_patient)
+
+
+def staged_result(folder: Path) -> AbstractContextManager[Path]:
+    """Yield a folder to write to, whose files replace the result in `folder` on success."""
+    return staged_files(folder, RESULT_NAME, _OWNED)
+
+
+def write_result(
+    result: Result, draft: Path, exports: Collection[str], *, name_patient: bool
+) -> None:
+    """Write the result files, and exports that have been checked, into an empty folder."""
+    with ThreadPoolExecutor(2) as pool:
         # SimpleITK releases the interpreter while it compresses.
         writes = [pool.submit(write_segmentation, result, draft / _SEGMENTATION_NAME)]
         writes += [
-            pool.submit(sitk.WriteImage, getattr(result, name), draft / f"{name}.nii.gz")
+            pool.submit(write_image, getattr(result, name), draft / f"{name}.nii.gz")
             for name in _IMAGES
             if getattr(result, name) is not None
         ]
         write_exports(result, exports, draft, name_patient=name_patient)
         text = findings_to_json(result.findings, indent=1)
         (draft / RESULT_NAME).write_text(text + "\n", encoding="utf-8")
-        try:
-            for write in writes:
-                write.result()
-        except RuntimeError as error:
-            raise OSError("an image could not be written") from error
+        for write in writes:
+            write.result()
 
 
 def load_result(folder: Path | str) -> Result:
     """Open a result that `save_result` or the command line wrote."""
     folder = Path(folder).expanduser()
-    if not (folder / RESULT_NAME).is_file():
-        raise InputError(f"The folder has no {RESULT_NAME}; choose a finished result folder.")
-    findings = findings_from_json((folder / RESULT_NAME).read_bytes())
+    findings = read_findings(folder)
 
     def read(name: str) -> sitk.Image:
         return read_image_file(folder / f"{name}.nii.gz", name)

@@ -7,6 +7,7 @@ import SimpleITK as sitk
 
 from ProstAttentionLib.result import Result
 from ProstAttentionLib.segments import reported_segments
+from ProstAttentionLib.storage.image_writer import write_image
 
 
 def write_segmentation(result: Result, path: Path) -> None:
@@ -40,4 +41,4 @@ def write_segmentation(result: Result, path: Path) -> None:
         }
         for key, value in fields.items():
             image.SetMetaData(f"Segment{index}_{key}", value)
-    sitk.WriteImage(image, path, useCompression=True, compressionLevel=1)
+    write_image(image, path)

@@ -22,6 +22,18 @@ def reacquire(scan: Scan, rng: np.random.Generator) -> None:
     scan.lesion *= scan.adc > 0
 
 
+def add_contrast_and_noise(scan: Scan, rng: np.random.Generator) -> None:
+    """Apply the thesis's random contrast, Poisson noise and Gaussian noise, in place."""
+    for image in (scan.t2w, scan.adc):
+        top = float(image.max()) + 1e-6
+        varied = (np.maximum(image, 0) / top) ** rng.uniform(0.8, 1.25)
+        if rng.random() < 0.5:
+            photons = rng.uniform(200, 2000)
+            varied = rng.poisson(varied * photons) / photons
+        varied = varied + rng.uniform(0, 0.02) * rng.standard_normal(image.shape, np.float32)
+        image[:] = np.maximum(varied, 0) * top * (image > 0)
+
+
 def without_prostate(scan: Scan, rng: np.random.Generator) -> Scan:
     """Return images in which a locator must find nothing: swapped, or shapes and noise."""
     if rng.random() < 0.5 and scan.adc.any():

@@ -4,6 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from ProstAttentionLib.alignment import aligned
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid, to_axial_order
 from ProstAttentionLib.network.inputs import Scaling, Stage, Volume
@@ -13,7 +14,7 @@ from ProstAttentionLib.simulation.scan import NO_GRADE, Scan
 
 # In plane, room for the augmentation to zoom out and wander; through plane, three more slices
 # than the analysis looks at.
-_MARGIN_MM = np.array([32.0, 32.0, 20.0])
+MARGIN_MM = np.array([32.0, 32.0, 20.0])
 
 
 def to_scan(exam: Exam, reference: Reference, stage: Stage) -> Scan:
@@ -22,11 +23,13 @@ def to_scan(exam: Exam, reference: Reference, stage: Stage) -> Scan:
         raise ValueError("A scan needs a gland outline.")
     if stage.scaling is Scaling.GLAND:
         points = Grid.of(reference.gland).points_of(sitk.GetArrayViewFromImage(reference.gland))
-        grid = gland_grid(exam, stage, points, _MARGIN_MM)
+        grid = gland_grid(exam, stage, points, MARGIN_MM)
     else:
         grid = whole_grid(exam, stage)
     images = crop(exam, grid)
     gland = _share(reference.gland != 0, grid)
+    if stage.aligns_adc:
+        _, images = aligned(exam, images, gland > 0.5)
 
     peripheral = np.zeros_like(gland)
     zones = None if reference.zones is None else grid.labels(reference.zones)

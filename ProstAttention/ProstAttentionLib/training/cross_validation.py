@@ -1,10 +1,8 @@
 """From a cohort to a calibrated model: train a network for each fold, and ship their ensemble."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-from torch import Tensor
 
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.errors import InputError
@@ -16,35 +14,28 @@ from ProstAttentionLib.gleason import GleasonGroup
 from ProstAttentionLib.model import (
     CandidateRule,
     Manifest,
-    Model,
-    Provenance,
     check_new_model_folder,
-    load_model,
 )
-from ProstAttentionLib.network.torch_backend import load_ensemble
 from ProstAttentionLib.operating_point import DEFAULT_FP_PER_PATIENT, UNCALIBRATED
+from ProstAttentionLib.provenance import Provenance
 from ProstAttentionLib.reference import UNGRADED
 from ProstAttentionLib.training.folds import assign_folds
+from ProstAttentionLib.training.labelling import Labelling
 from ProstAttentionLib.training.loop import Job
 from ProstAttentionLib.training.model_writer import write_model
 from ProstAttentionLib.training.plan import Plan
+from ProstAttentionLib.training.presets import Method
+from ProstAttentionLib.training.starting_point import starting_point
 from ProstAttentionLib.training.workers import fit_all
-from ProstAttentionLib.training.workspace import Entry, Workspace
+from ProstAttentionLib.training.workspace import WORKSPACE_NAME, Entry, Workspace
 
-_PAPER_RULE = CandidateRule(threshold=None, scored_by_peak=False)
-# A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
-_DEFAULT_RULE = CandidateRule(threshold=0.2, scored_by_peak=True)
+_RULES = {
+    Method.PAPER: CandidateRule(threshold=None, scored_by_peak=False),
+    Method.THESIS: CandidateRule(threshold=0.5, scored_by_peak=False),
+    # A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
+    Method.OURS: CandidateRule(threshold=0.2, scored_by_peak=True),
+}
 _VALIDATION_PARTS = 5
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """What the finished model says about itself. None of it changes the weights."""
-
-    name: str
-    cohort: str
-    licence: str
-    guided_development: bool = False
 
 
 class CrossValidation:
@@ -54,17 +45,16 @@ class CrossValidation:
         self, members: Sequence[Member], folder: Path, plan: Plan, report: Callable[[str], None]
     ) -> None:
         self._folder, self._plan, self._report = folder, plan, report
-        self._start = None if plan.fine_tune is None else load_model(plan.fine_tune)
-        self._recipes = plan.recipes(self._start.manifest if self._start else None)
-        self._workspace = Workspace(folder / "training", self._recipes)
+        self._start = starting_point(plan)
+        self._recipes = plan.recipes(self._start.model.manifest if self._start else None)
+        self._workspace = Workspace(folder / WORKSPACE_NAME, self._recipes)
         if not self._workspace.folder.exists():
             check_new_model_folder(folder)
         self._workspace.claim(plan, members)
         self._entries = self._workspace.add_all(members, report)
         self._members = _one_patient_for_each_image(members, self._entries)
-        self._seen_before = self._start.manifest.provenance.trained_on if self._start else ()
-        self._check_cohort()
         self._fold_of = assign_folds(self._grades(self._members), plan.folds, plan.seed)
+        self._check_cohort()
 
     def run(self, labelling: Labelling, device: str, at_once: int = 1) -> Metrics:
         """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
@@ -76,8 +66,8 @@ class CrossValidation:
 
         models = [
             write_model(
-                self._workspace.fold(fold) / "model",
-                self._manifest(labelling, self._training(fold)),
+                self._workspace.fold_model(fold),
+                self._manifest(labelling, self._training(fold), [fold]),
                 {name: [fitted[name, fold]] for name in self._recipes},
             )
             for fold in folds
@@ -85,7 +75,7 @@ class CrossValidation:
         cases = [(member, models[self._fold_of[member.patient]]) for member in self._members]
         settings = Settings(device="cpu", report=self._report)
         manifest = calibrated(
-            self._manifest(labelling, self._trainable(self._members)),
+            self._manifest(labelling, self._trainable(self._members), folds),
             assess(cases, settings).outcomes,
             labelling.cohort,
             guided_development=labelling.guided_development,
@@ -103,13 +93,19 @@ class CrossValidation:
                 f"Training {self._plan.folds} folds needs more than {self._plan.folds} patients "
                 "with a gland outline; add exams, or use fewer folds."
             )
-        entries = [self._entries[member.id] for member in self._members]
-        unseen = [one for one in entries if one.fingerprint not in self._seen_before]
+        unseen = [
+            self._entries[one.id]
+            for one in self._members
+            if self._entries[one.id].fingerprint not in self._seen_by([self._fold_of[one.patient]])
+        ]
         if not any(entry.grade > 1 and not entry.simulated for entry in unseen):
             raise InputError(
                 "Calibration needs a real exam with a significant lesion outlined, which the "
-                "model to fine-tune, if any, has not seen; add one."
+                "model to start from, if any, has not seen; add one."
             )
+
+    def _seen_by(self, folds: Sequence[int]) -> set[str]:
+        return {mark for fold in folds if self._start for mark in self._start.seen_by(fold)}
 
     def _grades(self, members: Sequence[Member]) -> dict[str, int]:
         # In rising order, so that each patient is left with their highest grade.
@@ -129,47 +125,58 @@ class CrossValidation:
     def _job(self, name: str, fold: int, device: str) -> Job:
         recipe, members = self._recipes[name], self._training(fold)
         validating: list[Member] = []
-        if recipe.follows_paper:
+        if recipe.method is Method.PAPER:
             # The paper picks its weights on the held-out fold, which would flatter the curve.
             parts = assign_folds(self._grades(members), _VALIDATION_PARTS, self._plan.seed)
             validating = [member for member in members if parts[member.patient] == 1]
-        simulating = recipe.simulate_lesions and not recipe.follows_paper
+        start = self._start
+        simulating = recipe.simulate_lesions and recipe.method is Method.OURS
         return Job(
             recipe,
             scans=[self._workspace.scan(one, name) for one in members if one not in validating],
             checkpoint=self._workspace.fold(fold) / f"{name}.checkpoint",
-            seed=self._plan.seed * 1000 + fold,
+            # A run that is continued must not be shown the same simulated scans again.
+            seed=self._plan.seed * 1000
+            + fold
+            + (int(start.model.manifest.version, 16) if start else 0),
             validation=[self._workspace.scan(member, name) for member in validating],
             phantoms=self._workspace.phantoms(name) if simulating else (),
             minutes=self._plan.minutes_for(name),
-            start_from=_member_weights(self._start, name, fold) if self._start else None,
+            start_from=start.weights(name, fold) if start else None,
             device=device,
         )
 
-    def _manifest(self, labelling: Labelling, members: Sequence[Member]) -> Manifest:
+    def _manifest(
+        self, labelling: Labelling, members: Sequence[Member], folds: Sequence[int]
+    ) -> Manifest:
         recipe, locator = self._recipes["network"], self._recipes.get("locator")
         entries = [self._entries[member.id] for member in members]
         has_grades = recipe.simulate_lesions or any(0 < one.grade < UNGRADED for one in entries)
+        has_grades &= not recipe.stage.architecture.is_volumetric
         data = f"{len(members)} exams of {labelling.cohort}"
         data += ", with simulated lesions" * recipe.simulate_lesions
         licence, plan = labelling.licence, self._plan
-        if self._start is not None:
-            data += f"; fine-tuned from {self._start.manifest.provenance.data}"
-            licence += f"; starting weights: {self._start.manifest.provenance.licence}"
         budget = f"{plan.minutes:g} minutes" if plan.minutes else f"{recipe.epochs} epochs"
+        method = f"preset {plan.preset}, {plan.folds} folds of {budget}, seed {plan.seed}"
+        if self._start is not None:
+            earlier = self._start.model.manifest.provenance
+            method += f"; after {earlier.recipe}"
+            if (earlier.data, earlier.licence) != (data, licence):
+                data += f"; fine-tuned from {earlier.data}"
+                licence += f"; starting weights: {earlier.licence}"
         return Manifest(
             name=labelling.name,
             network=recipe.stage,
             locator=locator.stage if locator else None,
             members=1,
             grades=tuple(GleasonGroup) if has_grades else (),
-            candidates=_PAPER_RULE if recipe.follows_paper else _DEFAULT_RULE,
+            candidates=_RULES[recipe.method],
             calibration=UNCALIBRATED,
             provenance=Provenance(
                 data,
                 licence,
-                f"preset {plan.preset}, {plan.folds} folds of {budget}, seed {plan.seed}",
-                tuple(sorted({*self._seen_before, *(entry.fingerprint for entry in entries)})),
+                method,
+                tuple(sorted({*self._seen_by(folds), *(entry.fingerprint for entry in entries)})),
             ),
             sha256={},
         )
@@ -185,10 +192,3 @@ def _one_patient_for_each_image(
         for member in members
         if member.id in entries
     ]
-
-
-def _member_weights(model: Model, name: str, fold: int) -> dict[str, Tensor]:
-    architecture = getattr(model.manifest, name).architecture
-    members = model.manifest.members
-    ensemble = load_ensemble(model.read(f"{name}.safetensors"), architecture, members)
-    return ensemble.networks[fold % members].state_dict()

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from ProstAttentionLib.atomic import staged_file
-from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS
-from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
-from ProstAttentionLib.training.losses import class_overlaps, default_loss, paper_loss
+from ProstAttentionLib.network.ensemble import new_network
+from ProstAttentionLib.network.segmenter import Segmenter
+from ProstAttentionLib.training.losses import class_overlaps, default_loss, paper_loss, thesis_loss
 from ProstAttentionLib.training.muon import Muon
-from ProstAttentionLib.training.presets import Recipe
+from ProstAttentionLib.training.presets import Method, Recipe
 from ProstAttentionLib.training.samples import (
     Batch,
     epochs_after,
@@ -58,7 +58,7 @@ class Status:
     best_dice: float = -1.0
 
 
-def fit(job: Job, report: Callable[[Status], None] = lambda _: None) -> ProstAttentionNet:
+def fit(job: Job, report: Callable[[Status], None] = lambda _: None) -> Segmenter:
     """Train to the end of the budget, continuing from the job's checkpoint if there is one."""
     trainer = _Trainer(job)
     while trainer.status.done < 1:
@@ -72,8 +72,10 @@ class _Trainer:
         self.job, self.recipe, self.status = job, job.recipe, Status()
         self.device = torch.device(job.device)
         torch.manual_seed(job.seed)
-        self.network = _new_network(job).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.kept: ProstAttentionNet = deepcopy(self.network)
+        volumetric = job.recipe.stage.architecture.is_volumetric
+        layout = torch.channels_last_3d if volumetric else torch.channels_last
+        self.network = _new_network(job).to(self.device, memory_format=layout)  # type: ignore[call-overload]
+        self.kept: Segmenter = deepcopy(self.network)
         self.optimisers = _optimisers(self.network, self.recipe)
         if job.checkpoint.exists():
             saved = torch.load(job.checkpoint, map_location=self.device, weights_only=True)
@@ -90,26 +92,34 @@ class _Trainer:
     def run_round(self) -> None:
         job, status, started = self.job, self.status, time.perf_counter()
         batches = training_round(job.scans, job.phantoms, self.recipe, job.seed, status.rounds)
-        lesion_weight = float(self.epoch >= self.recipe.gland_only_epochs)
         self.network.train()
         losses = []
         for position, batch in enumerate(batches):
-            if not self.recipe.follows_paper:
-                seconds = status.seconds + time.perf_counter() - started
-                done = self._done(status.rounds + (position + 1) / len(batches), seconds)
+            seconds = status.seconds + time.perf_counter() - started
+            done = self._done(status.rounds + (position + 1) / len(batches), seconds)
+            if self.recipe.method is Method.OURS:
                 factor = min(done / _WARM_UP_SHARE, 1, max((1 - done) / _DECAY_SHARE, 0.01))
                 for optimiser in self.optimisers:
                     optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * factor
+            lesion_weight = float(self._learns_lesions(done))
             losses.append(self._step(batch.to(self.device), lesion_weight))
+            if job.minutes is not None and done >= 1:
+                break
         status.rounds += 1
         status.loss = sum(losses) / len(losses)
-        if self.recipe.follows_paper and job.validation and lesion_weight:
+        if self.recipe.method is Method.PAPER and job.validation and lesion_weight:
             self._validate()
         else:
             self.kept.load_state_dict(self.network.state_dict())
         status.seconds += time.perf_counter() - started
         status.done = self._done(status.rounds, status.seconds)
         self._save()
+
+    def _learns_lesions(self, done: float) -> bool:
+        """End the gland's warm-up early if it would take more than its share of a time budget."""
+        warm_up = self.recipe.gland_only_epochs
+        timed_out = self.job.minutes is not None and done >= warm_up / self.recipe.epochs
+        return self.epoch >= warm_up or timed_out
 
     def _done(self, rounds: float, seconds: float) -> float:
         if self.job.minutes is not None:
@@ -118,12 +128,13 @@ class _Trainer:
 
     def _step(self, batch: Batch, lesion_weight: float) -> float:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
-            logits = self.network(batch.inputs.contiguous(memory_format=torch.channels_last))
-        loss = (
-            paper_loss(logits, batch, lesion_weight)
-            if self.recipe.follows_paper
-            else default_loss(logits, batch)
-        )
+            logits = self.network(batch.inputs)
+        if self.recipe.method is Method.PAPER:
+            loss = paper_loss(logits, batch, lesion_weight)
+        else:
+            loss = (default_loss if self.recipe.method is Method.OURS else thesis_loss)(
+                logits, batch
+            )
         self.network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
@@ -162,21 +173,21 @@ class _Trainer:
             torch.save(state, draft)
 
 
-def _new_network(job: Job) -> ProstAttentionNet:
-    network = ProstAttentionNet(job.recipe.stage.architecture)
+def _new_network(job: Job) -> Segmenter:
+    network = new_network(job.recipe.stage.architecture)
     if job.start_from is not None:
         network.load_state_dict(job.start_from)
-    elif network.lesion_decoder is not None and not job.recipe.follows_paper:
-        # Cancer is rare; starting from even odds would spend the first rounds learning only that.
-        network.state_dict()["lesion_decoder.classify.bias"][FIRST_GRADE_CLASS:] = -4.5
+    elif job.recipe.method is not Method.PAPER:
+        network.expect_rare_lesions(-4.5)
     return network
 
 
-def _optimisers(network: ProstAttentionNet, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimisers(network: Segmenter, recipe: Recipe) -> list[torch.optim.Optimizer]:
     rate, decay = recipe.learning_rate, recipe.weight_decay
-    if recipe.follows_paper:
+    if recipe.method is not Method.OURS:
         # Keras' L2 penalty, which the paper used, has twice the gradient of torch's decay.
-        return [torch.optim.Adam(network.parameters(), rate, weight_decay=2 * decay)]
+        decay *= 2 if recipe.method is Method.PAPER else 1
+        return [torch.optim.Adam(network.parameters(), rate, weight_decay=decay)]
     kernels = [one for one in network.parameters() if one.ndim == 4 and one.shape[-1] > 1]
     others = [one for one in network.parameters() if one.ndim < 4 or one.shape[-1] == 1]
     return [Muon(kernels, rate, decay), torch.optim.Adam(others, rate, fused=True)]

@@ -1,11 +1,11 @@
-"""The paper's weighted Dice + cross-entropy loss, and our variant for soft and partial labels."""
+"""Dice + cross-entropy losses: the paper's, the thesis's, and ours for soft and partial labels."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS, LESION_DECODER_CLASSES
-from ProstAttentionLib.network.prostattention_net import Logits
+from ProstAttentionLib.network.segmenter import Logits
 from ProstAttentionLib.simulation.scan import NO_GRADE
 from ProstAttentionLib.training.samples import Batch
 
@@ -13,6 +13,7 @@ _GLAND_WEIGHTS = (0.002, 0.14, 0.14)
 _LESION_WEIGHTS = (0.002, 0.14, 0.1715, 0.1715, 0.1715, 0.1715)
 _GRADE_DOUBT = 0.25
 """Groups overlap widely on MRI, and a few memorised lesions must not make the model sure."""
+_THESIS_ENTROPY_WEIGHT = 1.5
 _UNKNOWN = -1
 _TINY = 1e-6
 
@@ -60,6 +61,22 @@ def class_overlaps(logits: Tensor, batch: Batch) -> Tensor:
     truth = functional.one_hot(classes[known], LESION_DECODER_CLASSES)[:, 1:]
     probability = logits.float().movedim(1, -1)[known].softmax(dim=1)[:, 1:]
     return torch.stack([2 * (truth * probability).sum(), (truth + probability).sum()])
+
+
+def thesis_loss(logits: Logits, batch: Batch) -> Tensor:
+    """Equation 4.6 of the thesis, for the gland and for the lesions where they are known."""
+    total = batch.gland.new_zeros(())
+    for output, labels, known in (
+        (logits.gland, batch.gland, torch.ones_like(batch.gland, dtype=torch.bool)),
+        (logits.lesion, batch.lesion, batch.lesion_weight > 0.5),
+    ):
+        if output is not None and known.any():
+            logit, truth = output.float()[known], (labels[known] > 0.5).float()
+            chance = logit.sigmoid()
+            dice = 2 * (chance * truth).sum() / (chance.sum() + truth.sum() + _TINY)
+            entropy = functional.binary_cross_entropy_with_logits(logit, truth)
+            total = total + 1 - dice + _THESIS_ENTROPY_WEIGHT * entropy
+    return total
 
 
 def default_loss(logits: Logits, batch: Batch) -> Tensor:

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ProstAttentionLib.classifier import Family
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.model import Manifest
+from ProstAttentionLib.network.inputs import Stage
 from ProstAttentionLib.training.presets import PRESETS, Recipe
 
 _FINE_TUNING_RATE = 0.15
@@ -26,10 +28,13 @@ class Plan:
     simulate_lesions: bool | None = None
     """None leaves it to the preset."""
     fine_tune: Path | None = None
+    continue_from: Path | None = None
+    """The output of an earlier run, each of whose folds goes through the schedule again."""
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
-            raise InputError(f"There is no preset {self.preset!r}; choose {', '.join(PRESETS)}.")
+            names = ", ".join([*PRESETS, *Family])
+            raise InputError(f"There is no preset {self.preset!r}; choose {names}.")
         if self.folds < 2:
             raise InputError("Calibration needs held-out patients; use 2 folds or more.")
         if self.seed < 0 or not all(b > 0 for b in (self.epochs, self.minutes) if b is not None):
@@ -38,9 +43,11 @@ class Plan:
     def recipes(self, start: Manifest | None = None) -> dict[str, Recipe]:
         """Return the recipe for the `network`, and for the `locator` if the preset has one."""
         preset = PRESETS[self.preset]
-        stages = (preset.network.stage, preset.locator and preset.locator.stage)
-        if start is not None and stages != (start.network, start.locator):
-            raise InputError("The model to fine-tune has another network; name its --preset.")
+        if start is not None and not (
+            _same_network(preset.network.stage, start.network)
+            and _same_network(preset.locator.stage if preset.locator else None, start.locator)
+        ):
+            raise InputError("The model to start from has another network; name its --preset.")
         recipes = {}
         for name, recipe in vars(preset).items():
             if recipe is None:
@@ -48,8 +55,9 @@ class Plan:
             changes: dict[str, Any] = {}
             epochs = recipe.epochs * (self.epochs or preset.network.epochs) / preset.network.epochs
             if start is not None:
-                changes |= {"learning_rate": recipe.learning_rate * _FINE_TUNING_RATE}
                 changes |= {"gland_only_epochs": 0}
+            if self.fine_tune is not None:
+                changes |= {"learning_rate": recipe.learning_rate * _FINE_TUNING_RATE}
                 epochs *= 1 if self.epochs else _FINE_TUNING_EPOCHS
             if self.simulate_lesions is not None:
                 changes |= {"simulate_lesions": self.simulate_lesions}
@@ -63,3 +71,10 @@ class Plan:
         return self.minutes * (
             _LOCATOR_TIME_SHARE if name == "locator" else 1 - _LOCATOR_TIME_SHARE
         )
+
+
+def _same_network(ours: Stage | None, theirs: Stage | None) -> bool:
+    """Compare two stages. Weights carry over whether or not their ADC was aligned."""
+    if ours is None or theirs is None:
+        return ours is theirs
+    return ours == replace(theirs, aligns_adc=ours.aligns_adc)

@@ -1,9 +1,21 @@
 """Named recipes: a network, its preprocessing, its loss and its schedule."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from ProstAttentionLib.network.architecture import Architecture, Design
 from ProstAttentionLib.network.inputs import Scaling, Stage
+
+VOLUME_SLICES = 24
+"""The depth of each sample for a network that takes whole volumes."""
+
+
+class Method(StrEnum):
+    """Whose loss, schedule and augmentation a recipe follows."""
+
+    OURS = "ours"
+    PAPER = "paper"
+    THESIS = "thesis"
 
 
 @dataclass(frozen=True)
@@ -16,8 +28,7 @@ class Recipe:
     learning_rate: float
     weight_decay: float
     epochs: int
-    follows_paper: bool
-    """Use the paper's loss and schedule and no augmentation, in place of ours."""
+    method: Method
     simulate_lesions: bool
     gland_only_epochs: int = 0
 
@@ -43,9 +54,25 @@ def _paper(design: Design, learning_rate: float = 1e-3, weight_decay: float = 1e
             learning_rate=learning_rate,
             weight_decay=weight_decay,
             epochs=200,
-            follows_paper=True,
+            method=Method.PAPER,
             simulate_lesions=False,
             gland_only_epochs=20 if has_gland_decoder else 0,
+        )
+    )
+
+
+def _thesis(design: Design, widths: tuple[int, ...], learning_rate: float) -> Preset:
+    architecture = Architecture(design, widths)
+    return Preset(
+        Recipe(
+            Stage(architecture, Scaling.RANGE, pixel_mm=1.0, slice_mm=3.0, central_crop_px=96),
+            patch_px=96,
+            batch_slices=2 * VOLUME_SLICES,
+            learning_rate=learning_rate,
+            weight_decay=1e-4,
+            epochs=250,
+            method=Method.THESIS,
+            simulate_lesions=False,
         )
     )
 
@@ -60,13 +87,13 @@ _NETWORK = Architecture(
 )
 _LOCATOR = Architecture(Design.GLAND_ONLY, (8, 16, 32, 48), context_slices=2, light_decoders=True)
 _DEFAULT = Recipe(
-    Stage(_NETWORK, Scaling.GLAND, pixel_mm=1.0),
+    Stage(_NETWORK, Scaling.GLAND, pixel_mm=1.0, aligns_adc=True),
     patch_px=80,
     batch_slices=12,
     learning_rate=4e-3,
     weight_decay=0.05,
     epochs=450,
-    follows_paper=False,
+    method=Method.OURS,
     simulate_lesions=True,
 )
 
@@ -86,4 +113,6 @@ PRESETS = {
     "paper-pz": _paper(Design.PERIPHERAL_ATTENTION),
     "unet": _paper(Design.UNET),
     "attention-unet": _paper(Design.ATTENTION_UNET, learning_rate=1.82e-2, weight_decay=1.95e-5),
+    "unet-3d": _thesis(Design.UNET_3D, (8, 16, 32, 64), learning_rate=5e-4),
+    "resnet-3d": _thesis(Design.RESNET_3D, (4, 8, 16, 32), learning_rate=2e-4),
 }

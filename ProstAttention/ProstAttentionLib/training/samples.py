@@ -15,9 +15,13 @@ from ProstAttentionLib.network.architecture import Design
 from ProstAttentionLib.network.inputs import GlandSummary, Scaling, Volume, network_input
 from ProstAttentionLib.simulation.lesions import add_findings
 from ProstAttentionLib.simulation.scan import Scan
-from ProstAttentionLib.training.acquisition import reacquire, without_prostate
+from ProstAttentionLib.training.acquisition import (
+    add_contrast_and_noise,
+    reacquire,
+    without_prostate,
+)
 from ProstAttentionLib.training.deformation import deform
-from ProstAttentionLib.training.presets import Recipe
+from ProstAttentionLib.training.presets import VOLUME_SLICES, Method, Recipe
 from ProstAttentionLib.training.scan_files import load_scan
 
 SCANS_PER_ROUND = 32
@@ -28,7 +32,10 @@ _load_recent = lru_cache(maxsize=20)(load_scan)
 
 
 class Batch(NamedTuple):
-    """Network inputs, and the labels of `Scan` shaped (slice, row, column)."""
+    """Network inputs, and the labels of `Scan` shaped (slice, row, column).
+
+    For a volumetric network, an axis of volumes comes first.
+    """
 
     inputs: Tensor
     gland: Tensor
@@ -60,11 +67,13 @@ def training_round(
     if phantoms:
         paths += [phantoms[pick] for pick in rng.integers(len(phantoms), size=_PHANTOMS_PER_ROUND)]
     drawn = [_draw(_load_recent(path), recipe, rng) for path in paths]
-    slices = [torch.cat(parts) for parts in zip(*drawn, strict=True)]
-    order = torch.from_numpy(rng.permutation(len(slices[0])))
-    count = max(1, len(order) // recipe.batch_slices)
-    picks = order[: count * recipe.batch_slices].chunk(count)
-    return [Batch(*(part[pick] for part in slices)) for pick in picks]
+    join, size = torch.cat, recipe.batch_slices
+    if recipe.stage.architecture.is_volumetric:
+        join, size = torch.stack, size // VOLUME_SLICES
+    samples = [join(parts) for parts in zip(*drawn, strict=True)]
+    order = torch.from_numpy(rng.permutation(len(samples[0])))
+    count = max(1, len(order) // size)
+    return [Batch(*(part[pick] for part in samples)) for pick in order[: count * size].chunk(count)]
 
 
 def validation_batches(scans: Sequence[Path], recipe: Recipe) -> Iterator[Batch]:
@@ -75,12 +84,8 @@ def validation_batches(scans: Sequence[Path], recipe: Recipe) -> Iterator[Batch]
 
 
 def _draw(original: Scan, recipe: Recipe, rng: np.random.Generator) -> Batch:
-    if recipe.follows_paper:
-        scan = deepcopy(original)
-        if recipe.simulate_lesions:
-            add_findings(scan, rng)
-        inputs = network_input(recipe.stage, scan.t2w, scan.adc, None)
-        return _batch(scan, inputs, np.arange(len(inputs)))
+    if recipe.method is not Method.OURS:
+        return _draw_as_published(original, recipe, rng)
 
     locating = recipe.stage.architecture.design is Design.GLAND_ONLY
     wander_mm = rng.choice((40.0, 110.0), p=(0.7, 0.3)) if locating else 7.0
@@ -97,6 +102,20 @@ def _draw(original: Scan, recipe: Recipe, rng: np.random.Generator) -> Batch:
         summary = _as_located(scan, rng)
     inputs = network_input(recipe.stage, scan.t2w, scan.adc, summary)
     return _batch(scan, inputs, _informative_slices(scan, rng))
+
+
+def _draw_as_published(original: Scan, recipe: Recipe, rng: np.random.Generator) -> Batch:
+    """Take every slice as it is, as the paper does, or an augmented volume, as the thesis does."""
+    augmenting = recipe.method is Method.THESIS
+    scan = deform(original, rng, recipe.patch_px, 12.0) if augmenting else deepcopy(original)
+    if recipe.simulate_lesions:
+        add_findings(scan, rng)
+    slices = np.arange(len(scan.t2w))
+    if augmenting:
+        add_contrast_and_noise(scan, rng)
+        first = rng.integers(max(len(slices) - VOLUME_SLICES, 0) + 1)
+        slices = np.minimum(first + np.arange(VOLUME_SLICES), slices[-1])
+    return _batch(scan, network_input(recipe.stage, scan.t2w, scan.adc, None), slices)
 
 
 def _no_inputs(scan: Scan, recipe: Recipe) -> Volume:

@@ -1,17 +1,17 @@
 """Fits several networks, side by side or one after another, and says how far each is."""
 
 import multiprocessing
-import os
-import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 
 import torch
 from threadpoolctl import threadpool_limits
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
+from ProstAttentionLib.network.segmenter import Segmenter
+from ProstAttentionLib.processes import exit_with_parent
 from ProstAttentionLib.training.loop import Job, Status, fit
 
 _SECONDS_BETWEEN_LINES = 20
@@ -33,35 +33,34 @@ def training_device(device: str) -> str:
 
 def fit_all(
     jobs: Mapping[str, Job], at_once: int, report: Callable[[str], None]
-) -> dict[str, ProstAttentionNet]:
+) -> dict[str, Segmenter]:
     """Fit each job, by name. With `at_once` above 1, `report` must be picklable."""
     if at_once > 1:
         threads = max(1, torch.get_num_threads() // at_once)
         context = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(at_once, context, _start_worker, (threads,)) as pool:
-            for future in [pool.submit(_finish, name, job, report) for name, job in jobs.items()]:
-                future.result()
+            try:
+                for future in [pool.submit(_finish, *item, report) for item in jobs.items()]:
+                    future.result()
+            except BrokenProcessPool as error:
+                raise InputError(
+                    "A training process was killed, as for lack of memory; "
+                    "repeat the command to resume, with fewer --jobs."
+                ) from error
     # After the workers, this only loads their last checkpoints.
     return {name: _fit_with_progress(name, job, report) for name, job in jobs.items()}
 
 
 def _start_worker(threads: int) -> None:
     torch.set_num_threads(threads)
-
-    def exit_with_parent() -> None:
-        # An orphan would go on writing the checkpoint that a resumed run is using.
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    exit_with_parent()
 
 
 def _finish(name: str, job: Job, report: Callable[[str], None]) -> None:
     _fit_with_progress(name, job, report)
 
 
-def _fit_with_progress(name: str, job: Job, report: Callable[[str], None]) -> ProstAttentionNet:
+def _fit_with_progress(name: str, job: Job, report: Callable[[str], None]) -> Segmenter:
     last_line = -float("inf")
 
     def show(status: Status) -> None:

@@ -25,6 +25,7 @@ from ProstAttentionLib.training.scan_files import save_scan
 
 _PHANTOM_SEEDS = (101, 102, 103, 104)
 UNKNOWN_GRADE = -1
+WORKSPACE_NAME = "training"
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ class Workspace:
     def fold(self, number: int) -> Path:
         """Return a fold's folder: its checkpoints, and then its own model."""
         return self.folder / f"fold-{number + 1}"
+
+    def fold_model(self, number: int) -> Path:
+        """Return the model folder of one fold alone."""
+        return self.fold(number) / "model"
 
     def _add(self, member: Member) -> Entry:
         exam, reference = to_exam(member.read_images()), member.read_reference()

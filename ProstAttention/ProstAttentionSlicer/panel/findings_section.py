@@ -6,15 +6,21 @@ from functools import partial
 from slicer.i18n import tr as _
 
 from ProstAttentionLib import wording
+from ProstAttentionLib.radiomics.first_order import FIRST_ORDER
 from ProstAttentionLib.result import Findings, Lesion
 from ProstAttentionLib.typed_numbers import parse_number
+from ProstAttentionSlicer import views
 from ProstAttentionSlicer.display import listed_lesions
 from ProstAttentionSlicer.panel.froc_plot import froc_pixmap
-from ProstAttentionSlicer.panel.lesion_table import fill_table, legend
+from ProstAttentionSlicer.panel.lesion_table import LesionTable, legend
 from ProstAttentionSlicer.panel.section import Panel, show_text
-from ProstAttentionSlicer.record import Switch
+from ProstAttentionSlicer.points import placed_points
+from ProstAttentionSlicer.radiomics_overlay import overlay_range
+from ProstAttentionSlicer.record import Record, Switch
+from ProstAttentionSlicer.scene_result import SceneResult
 
 _NARROWEST_SLIDER = 2
+_MAP_KEYS = ("", *FIRST_ORDER)
 
 
 class FindingsSection:
@@ -23,6 +29,7 @@ class FindingsSection:
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
         self._listed: list[Lesion] = []
+        self._table = LesionTable(ui.lesionTable)
         self._picked_id: int | None = None
         self._record_node: object = None
         self._psa: float | None = None
@@ -34,6 +41,9 @@ class FindingsSection:
         }
         for switch, box in self._switches.items():
             panel.on(box, "toggled(bool)", partial(self._turn, switch))
+        for name in FIRST_ORDER.values():
+            ui.radiomicsBox.addItem(name)
+        panel.on(ui.radiomicsBox, "activated(int)", self._pick_map)
         panel.on(ui.slider, "valueChanged(double)", self._move_slider)
         panel.on(ui.psaEdit, "editingFinished()", self._enter_psa)
         # A click on the row that is selected already must bring the views back too.
@@ -51,7 +61,7 @@ class FindingsSection:
         ui.findingsSection.visible = result is not None
         if result is None:
             self._listed, self._record_node = [], None
-            ui.lesionTable.rowCount = 0
+            self._table.show([], [], None)
             return
         findings, self._listed = result.findings, listed_lesions(result.record)
         is_new = result.record.node is not self._record_node
@@ -65,7 +75,8 @@ class FindingsSection:
             box.checked = result.record.is_on(switch)
         self._show_gland(findings)
         self._show_slider(findings)
-        self._show_table(findings)
+        self._show_table(findings, result)
+        self._show_map(result.record)
 
     def _show_gland(self, findings: Findings) -> None:
         ui = self._panel.ui
@@ -73,8 +84,11 @@ class FindingsSection:
         ui.glandLabel.text = _("Gland {volume}").format(volume=wording.gland_volume_text(findings))
         ui.glandDetailsLabel.text = " ".join(wording.gland_details(findings))
         model = findings.model
-        ui.modelLabel.text = _("Model {name} {version}, run on the {device}.").format(
-            name=model.name, version=model.version, device=model.device_name
+        ui.modelLabel.text = (
+            _("Model {name} {version}, run on the {device}.").format(
+                name=model.name, version=model.version, device=model.device_name
+            )
+            + f" {wording.alignment_text(findings)}".rstrip()
         )
 
     def _show_slider(self, findings: Findings) -> None:
@@ -87,9 +101,15 @@ class FindingsSection:
         ui.plotLabel.setPixmap(froc_pixmap(curve, point, widest))
         ui.accuracyLabel.text = curve.describe(point.threshold)
 
-    def _show_table(self, findings: Findings) -> None:
+    def _show_table(self, findings: Findings, result: SceneResult) -> None:
         ui, hidden = self._panel.ui, len(findings.shown) - len(self._listed)
-        fill_table(ui.lesionTable, self._listed, findings)
+        points = [(label, result.opinions_at(at)) for label, at in placed_points(result.record)]
+        self._table.show(self._listed, points, findings)
+        asked = [
+            *(lesion.second_opinions for lesion in self._listed),
+            *(one for _label, one in points),
+        ]
+        show_text(ui.opinionLabel, wording.opinion_key(one for each in asked for one in each))
         if self.picked:
             ui.lesionTable.selectRow(self._listed.index(self.picked))
         else:
@@ -101,6 +121,15 @@ class FindingsSection:
         )
         count = _(" (hides {count})").format(count=hidden)
         ui.significantBox.text = label + count * ui.significantBox.checked
+
+    def _show_map(self, record: Record) -> None:
+        ui, limits = self._panel.ui, overlay_range(record)
+        ui.radiomicsBox.currentIndex = _MAP_KEYS.index(record.radiomics_map if limits else "")
+        ui.radiomicsLabel.text = _("blue {:.4g} to red {:.4g}").format(*limits) if limits else ""
+
+    def _pick_map(self) -> None:
+        if result := self._panel.result:
+            result.show_radiomics_map(_MAP_KEYS[self._panel.ui.radiomicsBox.currentIndex])
 
     def _move_slider(self) -> None:
         if result := self._panel.result:
@@ -120,3 +149,6 @@ class FindingsSection:
         if result and 0 <= row < len(self._listed):
             self._picked_id = self._listed[row].id
             result.centre_on(self._picked_id)
+        elif result and 0 <= row - len(self._listed) < len(points := placed_points(result.record)):
+            self._picked_id = None
+            views.centre_on(points[row - len(self._listed)][1])

@@ -9,36 +9,69 @@ from ProstAttentionLib import wording
 from ProstAttentionLib.gleason import GLAND_COLOUR, UNGRADED_COLOUR, Colour, GleasonGroup, colour_of
 from ProstAttentionLib.result import Findings, Lesion
 from ProstAttentionLib.review import Verdict
+from ProstAttentionLib.second_opinion.opinions import SecondOpinion
 
-_MISSING = "\N{EN DASH}"
+_Row = tuple[Colour | None, tuple[str, ...]]
+
 _VERDICT_MARKS = {Verdict.NOT_REVIEWED: "", Verdict.ACCEPTED: " ✓", Verdict.REJECTED: " ✗"}
 
 
-def fill_table(table: qt.QTableWidget, lesions: Sequence[Lesion], findings: Findings) -> None:
-    """Show one row for each lesion."""
+class LesionTable:
+    """Lesions, then points. Only changed rows are rewritten, which keeps the slider quick."""
+
+    def __init__(self, table: qt.QTableWidget) -> None:
+        self._table = table
+        self._headings: list[str] = []
+        self._rows: list[_Row] = []
+
+    def show(
+        self,
+        lesions: Sequence[Lesion],
+        points: Sequence[tuple[str, Sequence[SecondOpinion]]],
+        findings: Findings | None,
+    ) -> None:
+        """Show a row for each lesion, and for each point's label and opinions."""
+        table, rows = (
+            self._table,
+            [*map(_lesion_row, lesions), *(_point_row(*one) for one in points)],
+        )
+        headings = (
+            self._headings if findings is None else _headings(findings, has_points=bool(points))
+        )
+        if headings != self._headings:
+            self._headings, self._rows = headings, []
+            table.columnCount = len(headings)
+            table.setHorizontalHeaderLabels(headings)
+        table.rowCount = len(rows)
+        changed = [(at, row) for at, row in enumerate(rows) if self._rows[at : at + 1] != [row]]
+        for at, (colour, cells) in changed:
+            items = [qt.QTableWidgetItem(text) for text in cells[: len(headings)]]
+            if colour is not None:
+                items[0].setIcon(_swatch(colour))
+            for column, item in enumerate(items):
+                table.setItem(at, column, item)
+        self._rows = rows
+        # The last column stretches.
+        for column in range(len(headings) - 1 if changed else 0):
+            table.resizeColumnToContents(column)
+
+
+def _headings(findings: Findings, *, has_points: bool) -> list[str]:
     status = wording.grade_status(findings).replace(" ", "\n")
     headings = ["#", _("Score"), f"Gleason\n({status})", "mL", "mm", _("Mean\nADC"), _("Side")]
-    table.columnCount = len(headings)
-    table.setHorizontalHeaderLabels(headings)
-    table.rowCount = len(lesions)
-    for row, lesion in enumerate(lesions):
-        cells = (
-            f"{lesion.id}{_VERDICT_MARKS[lesion.review.verdict]}",
-            _MISSING if lesion.score is None else f"{lesion.score:.2f}",
-            _MISSING if lesion.gleason is None else lesion.gleason.label,
-            f"{lesion.volume_ml:.2f}",
-            f"{lesion.diameter_mm:.0f}",
-            _MISSING if lesion.adc_mean is None else f"{lesion.adc_mean:.0f}",
-            lesion.side,
-        )
-        for column, text in enumerate(cells):
-            item = qt.QTableWidgetItem(text)
-            if column == 0:
-                item.setIcon(_swatch(lesion.colour))
-            table.setItem(row, column, item)
-    # The last column stretches.
-    for column in range(len(headings) - 1):
-        table.resizeColumnToContents(column)
+    has_opinions = has_points or any(lesion.second_opinions for lesion in findings.lesions)
+    return headings + [_("Second\nopinion")] * has_opinions
+
+
+def _lesion_row(lesion: Lesion) -> _Row:
+    cells = wording.lesion_cells(lesion)
+    figures = (cells[name] for name in ("score", "gleason", "volume", "diameter", "adc_mean"))
+    number = f"{lesion.id}{_VERDICT_MARKS[lesion.review.verdict]}"
+    return lesion.colour, (number, *figures, lesion.side, cells["opinion"])
+
+
+def _point_row(label: str, opinions: Sequence[SecondOpinion]) -> _Row:
+    return None, (label, *[wording.MISSING] * 6, wording.opinion_cell(opinions))
 
 
 def legend(findings: Findings) -> str:

@@ -9,9 +9,11 @@ from ProstAttentionLib import wording
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.result import Findings, Lesion
 from ProstAttentionLib.review import BIOPSY_RESULTS, Verdict
+from ProstAttentionLib.second_opinion.opinions import readers_classifiers
 from ProstAttentionLib.segments import GLAND_SEGMENT
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.section import Panel
+from ProstAttentionSlicer.points import start_placing
 from ProstAttentionSlicer.views import layers_kept
 
 
@@ -31,6 +33,7 @@ class ReviewSection:
         panel.on(ui.editLesionButton, "clicked()", self._edit_lesion)
         panel.on(ui.editGlandButton, "clicked()", self._edit_gland)
         panel.on(ui.addLesionButton, "clicked()", self._add_lesion)
+        panel.on(ui.addPointButton, "clicked()", self._add_point)
 
     def refresh(self) -> None:
         """Show the picked lesion's details and entries."""
@@ -76,6 +79,15 @@ class ReviewSection:
         if result := self._panel.result:
             self._open_editor(result.lesions_node, result.add_lesion())
 
+    def _add_point(self) -> None:
+        if result := self._panel.result:
+            model = result.record.model
+            if model is None or not readers_classifiers(model):
+                raise InputError(
+                    _("This result's model has no second opinion to give; run with one that has.")
+                )
+            start_placing(result.record)
+
     def _open_editor(self, node: slicer.vtkMRMLSegmentationNode, segment_id: str | None) -> None:
         if node is None or segment_id is None:
             raise InputError(
@@ -96,8 +108,12 @@ def _details(lesion: Lesion, findings: Findings) -> str:
         adc = _("ADC mean {mean:.0f}, 10th percentile {low:.0f} (10⁻⁶ mm²/s)").format(
             mean=lesion.adc_mean, low=lesion.adc_10th_percentile
         )
-    zone = f" (zone {lesion.zone})" if lesion.zone else ""
-    return (
-        f"Lesion {lesion.id}: {wording.location(lesion)}{zone}, T2w image {lesion.image_number}; "
-        f"{adc}.\nModel: {wording.model_opinion(lesion, findings)}"
-    )
+    place = wording.location(lesion) + (f" (zone {lesion.zone})" if lesion.zone else "")
+    lines = [
+        f"Lesion {lesion.id}: {place}, T2w image {lesion.image_number}; {adc}.",
+        f"Model: {wording.model_opinion(lesion, findings)}",
+        *map(wording.opinion_text, lesion.second_opinions),
+    ]
+    if signature := wording.signature_text(lesion):
+        lines.append(_("Radiomic signature: {features}").format(features=signature))
+    return "\n".join(lines)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import qt
 
-from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.errors import InputError, file_problem
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.scene_result import SceneResult
 
@@ -21,6 +21,16 @@ class Panel:
     def result(self) -> SceneResult | None:
         """The selected T2w's result."""
         return self.logic.result_for(self.logic.selected("T2w"))
+
+    @property
+    def model(self) -> str | None:
+        """The chosen model's folder, or None for the bundled one."""
+        return self.logic.getParameterNode().GetParameter("Model") or None
+
+    @property
+    def device(self) -> str:
+        """The chosen device."""
+        return self.logic.getParameterNode().GetParameter("Device") or "auto"
 
     def on(
         self,
@@ -49,7 +59,7 @@ class Panel:
         except InputError as error:
             show_text(label, str(error))
         except OSError as error:
-            show_text(label, f"A file could not be used ({error.strerror or error}).")
+            show_text(label, file_problem(error))
         finally:
             self.request_refresh()
 

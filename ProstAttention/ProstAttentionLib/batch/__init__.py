@@ -1,0 +1,1 @@
+"""Analyses a whole cohort, so that it survives bad exams, kills and full disks."""

@@ -1,0 +1,67 @@
+"""Opens a batch's exam for a reader, and saves their review back into its folder."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ProstAttentionLib.batch.receipt import file_digest, folder_digests, images_digest, read_receipt
+from ProstAttentionLib.batch.run import batch_members
+from ProstAttentionLib.batch.status import State
+from ProstAttentionLib.batch.tables import read_index, write_tables
+from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.exports import EXPORT_FILES, check_exports
+from ProstAttentionLib.result import Result
+from ProstAttentionLib.storage.result_folder import RESULT_NAME, staged_result, write_result
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The result folder that a review belongs to."""
+
+    folder: Path
+    digest: str
+    """Of its `result.json` as the reader last saw it."""
+
+
+def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Member, Origin]:
+    """Return a finished exam, having checked that its result is of these very images."""
+    status = next((one for one in read_index(output).exams if one.id == exam_id), None)
+    member = next((one for one in batch_members(cohort, output) if one.id == exam_id), None)
+    if status is None or member is None:
+        raise InputError("That exam is not in both the cohort and the batch; choose another.")
+    if not status.has_result:
+        raise InputError(status.message or "That exam has no result yet; run the batch.")
+    folder = output.absolute() / status.folder
+    receipt = read_receipt(folder)
+    if receipt is not None and receipt.images != images_digest(member):
+        raise InputError("The images changed after they were analysed; run the batch again.")
+    return member, Origin(folder, file_digest(folder / RESULT_NAME))
+
+
+def save_review(result: Result, origin: Origin) -> Origin:
+    """Replace the stored result and its exports, unless something else changed them meanwhile."""
+    folder, receipt = origin.folder, read_receipt(origin.folder)
+    if receipt is None or receipt.edited(folder) or receipt.files[RESULT_NAME] != origin.digest:
+        raise InputError(
+            "The batch's copy of this result was changed elsewhere, and is kept; "
+            "export your review to another folder."
+        )
+    exports = [name for name, file_name in EXPORT_FILES.items() if file_name in receipt.files]
+    check_exports(exports, result.exam)
+    with staged_result(folder) as draft:
+        write_result(result, draft, exports, name_patient=receipt.name_patient)
+        files = folder_digests(draft)
+        replace(receipt, files=files, reviewed=True).write(draft)
+    return Origin(folder, files[RESULT_NAME])
+
+
+def update_tables(origin: Origin) -> None:
+    """Bring a saved review into the batch's tables. A batch that is running does so at its end."""
+    output = origin.folder.parent
+    write_tables(
+        output,
+        (
+            replace(one, state=State.REVIEWED) if one.folder == origin.folder.name else one
+            for one in read_index(output).exams
+        ),
+    )

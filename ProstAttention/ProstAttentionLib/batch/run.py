@@ -1,0 +1,95 @@
+"""One batch, from a cohort to its result folders and tables."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ProstAttentionLib.atomic import remove_drafts
+from ProstAttentionLib.batch.folder_names import folder_names
+from ProstAttentionLib.batch.one_exam import Settings
+from ProstAttentionLib.batch.status import Status
+from ProstAttentionLib.batch.tables import INDEX_NAME, read_index, write_index, write_tables
+from ProstAttentionLib.batch.workers import process_all
+from ProstAttentionLib.cohort.discovery import list_members
+from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.exports import check_export_names
+from ProstAttentionLib.network.backends import check_runnable
+from ProstAttentionLib.processes import usable_cores
+
+_MOST_JOBS_UNASKED = 4
+_SECONDS_BETWEEN_INDEXES = 2
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a batch has come, when an exam has just ended."""
+
+    latest: Status
+    ended: int
+    total: int
+    seconds_left: float | None
+    """None until an exam has needed analysing."""
+
+
+def run_batch(
+    cohort: Path,
+    output: Path,
+    settings: Settings,
+    jobs: int | None = None,
+    report: Callable[[Progress], None] = lambda _progress: None,
+) -> list[Status]:
+    """Bring every exam's result up to date, and return their statuses in the cohort's order."""
+    members = batch_members(cohort, output)
+    if jobs is not None and jobs < 1:
+        raise InputError("The number of jobs must be 1 or more.")
+    check_export_names(settings.exports)
+    settings.model.manifest.calibration.choose(settings.fp_per_patient, settings.threshold)
+    check_runnable(settings.model, settings.backend, settings.device)
+    names = folder_names([member.id for member in members])
+    statuses = {one.id: Status(one.id, names[one.id]) for one in members}
+    remove_drafts(output)
+    # At once, so that after a kill no earlier table speaks for results that are being replaced.
+    write_tables(output, statuses.values())
+
+    tasks = [(member, statuses[member.id]) for member in members]
+    jobs = min(jobs or min(usable_cores(), _MOST_JOBS_UNASKED), len(tasks))
+    previous, indexed, spent, analysed = time.monotonic(), 0.0, 0.0, 0
+    index = read_index(output)
+    try:
+        with closing(process_all(tasks, output, settings, jobs)) as results:
+            for ended, status in enumerate(results, start=1):
+                statuses[status.id], now = status, time.monotonic()
+                # Exams that were done already end at once, and say nothing of the time left.
+                spent += (now - previous) * status.analysed
+                previous, analysed = now, analysed + status.analysed
+                left = spent / analysed * (len(tasks) - ended) if analysed else None
+                if now - indexed > _SECONDS_BETWEEN_INDEXES:
+                    write_index(output, replace(index, exams=tuple(statuses.values())))
+                    indexed = now
+                report(Progress(status, ended, len(tasks), left))
+    finally:
+        write_tables(output, statuses.values())
+    return list(statuses.values())
+
+
+def batch_members(cohort: Path, output: Path) -> list[Member]:
+    """List a cohort's exams, without any batch's output folder that lies among them."""
+    if output.is_file():
+        raise InputError("The output path is a file; choose a folder.")
+    place = output.resolve()
+    members = [
+        member
+        for member in list_members(cohort)
+        if member.t2w.resolve() != place and not (member.t2w / INDEX_NAME).exists()
+    ]
+    if not members:
+        raise InputError("The cohort holds no exams beside the output folder; give another.")
+    images = (member.t2w.resolve() for member in members if not member.problem)
+    if any(place in image.parents or image in place.parents for image in images):
+        raise InputError(
+            "The output folder holds the exams, or lies inside one; choose another folder."
+        )
+    return members

@@ -1,0 +1,31 @@
+"""What became of one exam in a batch."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class State(StrEnum):
+    """The `status` column of `exams.csv`."""
+
+    DONE = "done"
+    REVIEWED = "reviewed"
+    """It holds a reader's work, so it was left as it is."""
+    FAILED = "failed"
+    WAITING = "not analysed yet"
+
+
+@dataclass(frozen=True)
+class Status:
+    """An exam's state, with the cause of a failure or a caution about a review."""
+
+    id: str
+    folder: str
+    state: State = State.WAITING
+    message: str = ""
+    analysed: bool = False
+    """Whether this run had to analyse it."""
+
+    @property
+    def has_result(self) -> bool:
+        """Whether its folder holds a whole result."""
+        return self.state in (State.DONE, State.REVIEWED)

@@ -1,0 +1,92 @@
+"""Runs exams in worker processes, so that a crash or a kill costs one exam and not the batch."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from ProstAttentionLib.batch.one_exam import Settings, process
+from ProstAttentionLib.batch.status import State, Status
+from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.network import THREADS_VARIABLE
+from ProstAttentionLib.processes import exit_with_parent, usable_cores
+
+Task = tuple[Member, Status]
+
+_KILLED = "The process was killed or crashed on this exam, as for lack of memory; run it again."
+
+
+def process_all(
+    tasks: Iterable[Task], output: Path, settings: Settings, jobs: int
+) -> Generator[Status, None, None]:
+    """Yield each exam's status as it ends."""
+    busy: dict[Connection, _Worker] = {}
+    waiting, threads = iter(tasks), max(1, usable_cores() // jobs)
+
+    def feed(worker: "_Worker | None") -> None:
+        if (task := next(waiting, None)) is not None:
+            worker = worker or _Worker(output, settings, threads)
+            busy[worker.pipe] = worker
+            worker.give(task)
+        elif worker is not None:
+            worker.stop()
+
+    try:
+        for _ in range(jobs):
+            feed(None)
+        while busy:
+            ready = wait(list(busy))
+            for worker in [busy[pipe] for pipe in busy if pipe in ready]:
+                status, is_alive = worker.collect()
+                del busy[worker.pipe]
+                feed(worker if is_alive else None)
+                yield status
+    finally:
+        for worker in busy.values():
+            worker.stop()
+
+
+class _Worker:
+    """One process with one exam at a time, so that its death names the exam."""
+
+    def __init__(self, output: Path, settings: Settings, threads: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, output, settings, threads))
+        self._process.start()
+        theirs.close()
+
+    def give(self, task: Task) -> None:
+        self._waiting = task[1]
+        # If the process has died, collecting says so.
+        with suppress(OSError):
+            self.pipe.send(task)
+
+    def collect(self) -> tuple[Status, bool]:
+        try:
+            return self.pipe.recv(), True
+        except (EOFError, OSError):
+            self.stop()
+            return replace(self._waiting, state=State.FAILED, message=_KILLED), False
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: Connection, output: Path, settings: Settings, threads: int) -> None:
+    exit_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ[THREADS_VARIABLE] = str(threads)
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
+    with suppress(EOFError):
+        while True:
+            member, waiting = pipe.recv()
+            pipe.send(process(member, waiting, output, settings))

@@ -1,0 +1,1 @@
+"""Times the product and its baselines side by side."""

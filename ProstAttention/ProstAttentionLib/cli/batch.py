@@ -1,0 +1,41 @@
+"""`prostattention batch`."""
+
+from argparse import Namespace
+from collections import Counter
+
+from ProstAttentionLib.batch.one_exam import Settings
+from ProstAttentionLib.batch.run import Progress, run_batch
+from ProstAttentionLib.batch.status import State
+from ProstAttentionLib.batch.tables import EXAMS_NAME
+from ProstAttentionLib.cli.terminal import native_errors_hidden, say
+from ProstAttentionLib.model import load_model
+from ProstAttentionLib.wording import RESEARCH_USE
+
+
+def main(options: Namespace) -> bool:
+    """Analyse a cohort, and tell whether any exam failed."""
+    settings = Settings(
+        load_model(options.model),
+        options.fp_per_patient,
+        options.threshold,
+        tuple(options.export),
+        not options.anonymous_report,
+        options.backend,
+        options.device,
+    )
+    with native_errors_hidden():
+        statuses = run_batch(options.cohort, options.output, settings, options.jobs, _say_progress)
+    counts = Counter(status.state for status in statuses)
+    summary = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    say(f"{RESEARCH_USE}. Of {len(statuses)} exams: {summary}. See {EXAMS_NAME}.")
+    return counts[State.FAILED] > 0
+
+
+def _say_progress(progress: Progress) -> None:
+    """Count exams without naming them, since an ID may identify a patient."""
+    line = f"{100 * progress.ended // progress.total}% {progress.ended} of {progress.total} exams"
+    if progress.seconds_left is not None:
+        minutes, seconds = divmod(round(progress.seconds_left), 60)
+        line += f", {minutes}:{seconds:02} left"
+    failed = progress.latest.state is State.FAILED
+    say(f"{line}; one failed" if failed else line)

@@ -1,0 +1,1 @@
+"""Second opinions: what a model folder's classifiers say of one lesion or point."""

@@ -1,0 +1,1 @@
+"""Trains the classifiers that give second opinions. Only XmasNet needs torch."""

@@ -1,0 +1,50 @@
+"""What a classifier's training was asked to do."""
+
+from dataclasses import dataclass
+
+from ProstAttentionLib.classifier import Family, Question, Scale, View
+from ProstAttentionLib.cohort.patches import T2W_FIELD_MM
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.second_opinion.inputs import ADC_FIELD_MM
+
+
+@dataclass(frozen=True)
+class ClassifierPlan:
+    """Everything that decides a classifier."""
+
+    family: Family
+    question: Question = Question.SIGNIFICANCE
+    scale: Scale | None = None
+    """None takes local ranks for a findings folder, and physical values for a cohort."""
+    images: tuple[str, ...] = ("t2w", "adc")
+    fitted: bool = False
+    kernel: str | None = None
+    width: int = 8
+    epochs: int = 30
+    folds: int = 5
+    repeats: int = 3
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.family is Family.RADIOMICS and self.question is not Question.SIGNIFICANCE:
+            raise InputError("Radiomics answers significance only; use xmasnet for other heads.")
+        if self.folds < 2 or self.seed < 0 or min(self.width, self.epochs, self.repeats) < 1:
+            raise InputError(
+                "Use 2 folds or more, a seed of 0 or more, and a width, epochs and repeats above 0."
+            )
+
+    def view(self, *, of_patches: bool, has_outlines: bool) -> View:
+        """Return what the classifier will see of a lesion."""
+        if self.fitted and not has_outlines:
+            raise InputError(
+                "Fitted crops need outlines, which these findings lack; use fixed ones."
+            )
+        fields_mm = {"t2w": T2W_FIELD_MM if of_patches else ADC_FIELD_MM, "adc": ADC_FIELD_MM}
+        images = ("adc",) if self.family is Family.RADIOMICS else self.images
+        scale = self.scale or (Scale.LOCAL_RANKS if of_patches else Scale.PHYSICAL)
+        return View(scale, {name: fields_mm[name] for name in images}, self.fitted)
+
+    def describe(self) -> str:
+        """State the recipe, for the model's provenance."""
+        size = f"width {self.width}, {self.epochs} epochs, " * (self.family is Family.XMASNET)
+        return f"{size}{self.repeats} repeats of {self.folds} folds, seed {self.seed}"

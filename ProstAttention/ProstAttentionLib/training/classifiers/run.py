@@ -1,0 +1,111 @@
+"""From labelled findings to a copy of a model that also holds a measured classifier."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from ProstAttentionLib.classifier import Classifier, Evidence, Family, Question, View
+from ProstAttentionLib.cohort.finding import Finding
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.evaluation.classification import classifier_metrics
+from ProstAttentionLib.evaluation.finding_sources import Source
+from ProstAttentionLib.evaluation.metrics import Metrics
+from ProstAttentionLib.evaluation.second_opinions import write_classifier_evaluation
+from ProstAttentionLib.model import check_new_model_folder, save_model
+from ProstAttentionLib.provenance import Estimate, Provenance
+from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Learner
+from ProstAttentionLib.training.classifiers.nested import cross_validate, fit_decision, whole_sample
+from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
+from ProstAttentionLib.training.labelling import Labelling
+
+
+def train_classifier(
+    source: Source,
+    plan: ClassifierPlan,
+    labelling: Labelling,
+    folder: Path,
+    report: Callable[[str], None],
+) -> Metrics:
+    """Measure the method, fit it to all the findings, write the model and return its metrics."""
+    check_new_model_folder(folder)
+    files, question = source.model.read_all(), plan.question
+    has_outlines = not (source.is_patches or source.points)
+    view = plan.view(of_patches=source.is_patches, has_outlines=has_outlines)
+    findings = [one for one in source.findings(view.scale, report) if question in one.labels]
+    _check_enough(findings, plan)
+    learner, seeds = new_learner(plan, findings, view), range(plan.seed, plan.seed + plan.repeats)
+    sample = whole_sample(findings, question)
+    # The matrices are so small that threads only wait for each other.
+    with threadpool_limits(1):
+        answers = cross_validate(
+            learner, findings, question, view.scale, folds=plan.folds, seeds=seeds, report=report
+        )
+        fitted = learner.fit(sample, plan.seed)
+    measured = classifier_metrics(answers)
+    marks = tuple(sorted({finding.fingerprint for finding in findings}))
+    data = f"{len(findings)} findings of {labelling.cohort}"
+    classifier = Classifier(
+        plan.family,
+        question,
+        view,
+        fit_decision(fitted.held_out, sample.truth),
+        _evidence(measured, labelling),
+        Provenance(data, labelling.licence, plan.describe(), marks),
+        fitted.svm,
+    )
+    if fitted.onnx is not None:
+        files[classifier.file_name] = fitted.onnx()
+    others = [one for one in source.model.manifest.classifiers if one.name != classifier.name]
+    manifest = replace(
+        source.model.manifest, name=labelling.name, classifiers=(classifier, *others)
+    )
+    model = save_model(folder, manifest, files)
+    return write_classifier_evaluation(
+        model.manifest, {classifier.name: measured}, [classifier.describe()], folder / "out-of-fold"
+    )
+
+
+def new_learner(plan: ClassifierPlan, findings: Sequence[Finding], view: View) -> Learner:
+    """Prepare a plan's method. Radiomics must work where torch is absent."""
+    cutouts = [finding.cutout for finding in findings]
+    if plan.family is Family.RADIOMICS:
+        from ProstAttentionLib.training.classifiers.svm import SvmLearner
+
+        return SvmLearner(cutouts, view, plan.kernel)
+    from ProstAttentionLib.training.classifiers.xmasnet import XmasNetLearner
+
+    return XmasNetLearner(cutouts, view, plan.question, plan.width, plan.epochs)
+
+
+def _check_enough(findings: Sequence[Finding], plan: ClassifierPlan) -> None:
+    """Every inner fold needs patients of two classes to learn from."""
+    needed, question = max(plan.folds, 2 * INNER_FOLDS), plan.question
+    highest: dict[str, int] = {}
+    for finding in findings:
+        highest[finding.patient] = max(highest.get(finding.patient, 0), finding.labels[question])
+    patients = [list(highest.values()).count(index) for index in range(len(question.classes))]
+    if question is Question.SIGNIFICANCE:
+        patients[0] = len({one.patient for one in findings if not one.labels[question]})
+    if sorted(patients)[-2] < needed:
+        counts = ", ".join(
+            f"{count} {name}" for name, count in zip(question.classes, patients, strict=True)
+        )
+        raise InputError(
+            f"This needs {needed} patients in each of two classes, and there are {counts}; "
+            "add labelled findings."
+        )
+
+
+def _evidence(measured: Metrics, labelling: Labelling) -> Evidence:
+    figure = measured["figure"]
+    return Evidence(
+        Estimate(figure["value"], figure["low"], figure["high"]),
+        baseline=measured["baseline"]["value"],
+        shifted=measured["shifted"],
+        cropped=measured["cropped"],
+        findings=figure["count"],
+        patients=figure["patients"],
+        cohort=labelling.cohort + " (which guided development)" * labelling.guided_development,
+    )
