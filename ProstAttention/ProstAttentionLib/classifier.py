@@ -59,7 +59,7 @@ class Scale(StrEnum):
     PHYSICAL = "physical"
     """The ADC in its unit, and the T2w over the gland's median."""
     LOCAL_RANKS = "local-ranks"
-    """Its rank within the crop, which neither the scanner's gain nor the field of view changes."""
+    """Its rank among the crop's tissue, which neither gain nor field of view changes."""
     VOLUME_RANKS = "volume-ranks"
     """Its rank within the whole image, which the field of view does change."""
 
@@ -149,6 +149,8 @@ class Classifier:
     provenance: Provenance
     svm: Svm | None = None
     """For radiomics. An XmasNet is the model folder's `file_name`."""
+    research_only: bool = False
+    """Whether it is for `evaluate` alone, and never shown to a reader."""
 
     @property
     def name(self) -> str:

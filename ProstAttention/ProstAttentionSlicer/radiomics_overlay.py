@@ -8,7 +8,7 @@ from ProstAttentionSlicer.images import fill_volume
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.result_nodes import volume_of
 
-_COLOURS = "vtkMRMLColorTableNodeFileColdToHotRainbow.txt"
+_COLOURS = "vtkMRMLColorTableNodefMRI"
 _PERCENTILES = (2, 98)
 
 

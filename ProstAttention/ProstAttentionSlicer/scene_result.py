@@ -43,7 +43,7 @@ class SceneResult:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._measured_at: object = None
-        self._point_opinions: dict[object, tuple[SecondOpinion, ...]] = {}
+        self._point_opinions: dict[str, tuple[SecondOpinion, ...]] = {}
 
     @property
     def findings(self) -> Findings:
@@ -105,7 +105,7 @@ class SceneResult:
 
     def opinions_at(self, point_lps_mm: Sequence[float]) -> tuple[SecondOpinion, ...]:
         """Return the second opinions on a point in or beside the gland."""
-        key = (*point_lps_mm, self._stamp())
+        key = repr((point_lps_mm, self._stamp()))
         if key not in self._point_opinions:
             model, gland = self.record.model, read_segment(self.gland_node, GLAND_SEGMENT.id)
             if model is None:

@@ -29,7 +29,7 @@ def test_a_radiomics_map_colours_the_gland_alone_and_is_saved(analysed, tmp_path
     assert not analysed.ui.heatMapBox.checked
     assert plain + 10_000 < colourful(view) < 0.4 * 480**2
     assert np.ptp(view.pixels()[:20, :20].astype(int), axis=2).max() < 10
-    assert "red" in analysed.ui.radiomicsLabel.text
+    assert "yellow" in analysed.ui.radiomicsLabel.text
     save_and_reopen(tmp_path / "scene.mrb")
     analysed.settle()
     assert analysed.ui.radiomicsBox.currentText == "entropy"

@@ -145,7 +145,8 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     add("--kernel", type=str.lower, choices=("linear", "quadratic"), help="default: the better")
     add("--images", type=str.lower, choices=("t2w", "adc", "both"))
     add("--crop", type=str.lower, choices=("fixed", "fitted"))
-    add("--width", type=int, metavar="N", help="XmasNet's first channels (default 8; thesis 32)")
+    add("--width", type=int, metavar="N", help="XmasNet's first channels (default 4; thesis 32)")
+    add("--research-only", action="store_const", const=True, help="never show it to a reader")
     _add_findings(parser)
 
 

@@ -17,7 +17,7 @@ from ProstAttentionLib.training.labelling import Labelling
 from ProstAttentionLib.training.plan import Plan
 
 _FOR_DETECTORS = ("fine_tune", "continue_from", "minutes", "simulate", "jobs")
-_FOR_CLASSIFIERS = ("model", "head", "scale", "repeats", "points", "outlined")
+_FOR_CLASSIFIERS = ("model", "head", "scale", "repeats", "points", "outlined", "research_only")
 _FOR_FAMILY = {Family.RADIOMICS: ("kernel",), Family.XMASNET: ("images", "crop", "width")}
 
 
@@ -83,6 +83,7 @@ def _train_classifier(options: Namespace, labelling: Labelling) -> None:
         "question": options.head and Question(options.head),
         "scale": options.scale and Scale(options.scale),
         "images": None if options.images in (None, "both") else (options.images,),
+        "research_only": options.research_only,
         "fitted": options.crop == "fitted",
     }
     plan = ClassifierPlan(

@@ -43,6 +43,6 @@ def cropped(cutout: Cutout, side: int, scale: Scale, at_mm: float = _CUT_AT_MM) 
         lost = max(len(image) // 2 - round(at_mm / PIXEL_MM[name]), 0)
         if scale is Scale.VOLUME_RANKS:
             turned = ranks(turned, turned[lost:])
-        turned[:lost] = 0
+        turned[:lost] = turned.min() if scale is Scale.LOCAL_RANKS else 0
         images[name] = np.rot90(turned, -side)
     return replace(cutout, images=images)

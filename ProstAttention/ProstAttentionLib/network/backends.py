@@ -62,9 +62,9 @@ def check_runnable(model: Model, backend: str, device: str) -> None:
 
 
 def open_classifiers(model: Model) -> None:
-    """Open each classifier that has a network."""
+    """Open the network of each classifier that readers see."""
     for classifier in model.manifest.classifiers:
-        if classifier.svm is None:
+        if classifier.svm is None and not classifier.research_only:
             open_classifier(model, classifier.file_name)
 
 

@@ -1,5 +1,7 @@
 """From a cutout to what a classifier takes, in training and in use."""
 
+from itertools import product
+
 import numpy as np
 
 from ProstAttentionLib.classifier import Numbers, Scale, View
@@ -27,12 +29,16 @@ def crops(cutout: Cutout, view: View) -> Volume:
 
 
 def radiomic_features(cutout: Cutout, view: View) -> Numbers:
-    """Return the outline's features or, on ranks, those of the central 6 mm without a gland."""
+    """Return the outline's features or, on ranks, those of the darkest 6 mm at the centre."""
     if view.scale is Scale.PHYSICAL and cutout.radiomics is not None:
         return np.array([cutout.radiomics[name] for name in FEATURES])
     adc = _window(cutout, "adc", ADC_FIELD_MM, view.scale)
-    core = np.pad(np.ones((_CORE_PX, _CORE_PX), bool), (len(adc) - _CORE_PX) // 2)
-    return lesion_features(adc[None], np.ones_like(core)[None], core[None])
+    centred = np.pad(np.ones((_CORE_PX, _CORE_PX), bool), (len(adc) - _CORE_PX) // 2)
+    # A point is often a pixel off its lesion, as is the ADC.
+    cores = [np.roll(centred, step, (0, 1)) & (adc > 0) for step in product((0, -1, 1), repeat=2)]
+    filled = [core for core in cores if 2 * core.sum() > centred.sum()]
+    core = min(filled, key=lambda one: float(adc[one].mean()), default=centred)
+    return lesion_features(adc[None], adc[None] > 0, core[None])
 
 
 def central_adc(cutout: Cutout, scale: Scale) -> float:
@@ -44,8 +50,9 @@ def _window(cutout: Cutout, name: str, field_mm: float, scale: Scale) -> Volume:
     pixels = _centre(cutout.images[name], int(field_mm / PIXEL_MM[name]) | 1)
     if scale is not Scale.LOCAL_RANKS:
         return pixels
-    # Ties share their middle rank, so that blanked fat ranks as noisy fat would.
-    return (ranks(pixels, pixels) + 1 - ranks(-pixels, -pixels)) / 2
+    # The lowest value is blanked fat or padding. How much there is of it says nothing of a lesion.
+    tissue = pixels[pixels > pixels.min()]
+    return ranks(pixels, tissue) if tissue.size else np.zeros_like(pixels)
 
 
 def _centre(image: Volume, side: int) -> Volume:

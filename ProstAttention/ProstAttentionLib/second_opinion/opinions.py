@@ -29,8 +29,8 @@ class SecondOpinion:
 
 
 def readers_classifiers(model: Model) -> list[Classifier]:
-    """List the classifiers whose answers are shown. PI-RADS is the reader's alone to give."""
-    return [one for one in model.manifest.classifiers if one.question is not Question.PIRADS]
+    """List the classifiers whose answers are shown."""
+    return [one for one in model.manifest.classifiers if not one.research_only]
 
 
 def second_opinions(

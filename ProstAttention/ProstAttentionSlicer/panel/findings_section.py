@@ -125,7 +125,7 @@ class FindingsSection:
     def _show_map(self, record: Record) -> None:
         ui, limits = self._panel.ui, overlay_range(record)
         ui.radiomicsBox.currentIndex = _MAP_KEYS.index(record.radiomics_map if limits else "")
-        ui.radiomicsLabel.text = _("blue {:.4g} to red {:.4g}").format(*limits) if limits else ""
+        ui.radiomicsLabel.text = _("cyan {:.4g} to yellow {:.4g}").format(*limits) if limits else ""
 
     def _pick_map(self) -> None:
         if result := self._panel.result:

@@ -19,11 +19,12 @@ class ClassifierPlan:
     images: tuple[str, ...] = ("t2w", "adc")
     fitted: bool = False
     kernel: str | None = None
-    width: int = 8
-    epochs: int = 30
+    width: int = 4
+    epochs: int = 20
     folds: int = 5
     repeats: int = 3
     seed: int = 0
+    research_only: bool = False
 
     def __post_init__(self) -> None:
         if self.family is Family.RADIOMICS and self.question is not Question.SIGNIFICANCE:

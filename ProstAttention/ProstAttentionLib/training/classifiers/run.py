@@ -54,6 +54,8 @@ def train_classifier(
         _evidence(measured, labelling),
         Provenance(data, labelling.licence, plan.describe(), marks),
         fitted.svm,
+        # PI-RADS is the reader's alone to give.
+        research_only=plan.research_only or question is Question.PIRADS,
     )
     if fitted.onnx is not None:
         files[classifier.file_name] = fitted.onnx()

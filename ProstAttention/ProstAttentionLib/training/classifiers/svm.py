@@ -22,17 +22,18 @@ from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Fitted, 
 
 KERNEL_DEGREES = {"linear": 1, "quadratic": 2}
 
-_SIGNATURE_SIZE = 4
+_SIGNATURE_SIZES = (1, 2, 4)
+"""The paper allows four features at most."""
 _MOST_SEARCHED = 10
 """Features that LASSO passes on. They make 210 sets of four."""
 _LASSO_FOLDS = 10
 _LASSO_STRENGTHS = np.geomspace(0.25, 0.01, 20)
-_COSTS = (0.03, 0.3, 3.0)
+_COSTS = (0.3, 3.0)
 _SEARCH_COST = 0.3
 
 
 class SvmLearner:
-    """Inner folds repeat the selection of features, then choose the kernel and the cost."""
+    """Inner folds repeat the selection of features, then choose their number, kernel and cost."""
 
     def __init__(self, cutouts: Sequence[Cutout], view: View, kernel: str | None = None) -> None:
         self._view = view
@@ -45,16 +46,24 @@ class SvmLearner:
 
     def fit(self, sample: Sample, seed: int) -> Fitted:
         """Select features and fit."""
-        settings = list(product(self._degrees, _COSTS))
+        settings = list(product(_SIGNATURE_SIZES, self._degrees, _COSTS))
         held_out = np.zeros((len(settings), len(sample.rows), 2))
-        for held in sample.splits(INNER_FOLDS, seed):
+        splits = sample.splits(INNER_FOLDS, seed)
+        for held in splits:
             for index, svm in enumerate(self._machines(sample[~held], settings, seed)):
                 held_out[index, held] = svm_logits(svm, self._values[sample.rows[held]])
-        best = int(auc(sample.truth, held_out[..., 1].T).argmax())
+        areas = auc(sample.truth, held_out[..., 1].T)
+        # The simplest setting within one standard error of the best, since the best is partly luck.
+        rarer = np.bincount(sample.truth).min()
+        best = int(
+            (areas >= areas.max() - np.sqrt(areas.max() * (1 - areas.max()) / rarer)).argmax()
+        )
         (svm,) = self._machines(sample, [settings[best]], seed)
         return Fitted(partial(svm_logits, svm), held_out[best], svm=svm)
 
-    def _machines(self, sample: Sample, settings: list[tuple[int, float]], seed: int) -> list[Svm]:
+    def _machines(
+        self, sample: Sample, settings: list[tuple[int, int, float]], seed: int
+    ) -> list[Svm]:
         values = self._values[sample.rows]
         # A feature that only rounding varies must not be blown up to unit spread.
         means, spreads = values.mean(axis=0), np.maximum(values.std(axis=0), 1e-6)
@@ -73,9 +82,12 @@ class SvmLearner:
             scores = machine(columns, degree, _SEARCH_COST).scores(values[:, list(columns)])
             return _evidence(sample, scores), youden(sample.truth, scores)[0]
 
-        sets = list(combinations(_lasso(scaled, sample, seed), _SIGNATURE_SIZE))
-        best = {d: max(sets, key=partial(merit, degree=d)) for d in {d for d, _ in settings}}
-        return [machine(best[degree], degree, cost) for degree, cost in settings]
+        kept = _lasso(scaled, sample, seed)
+        best = {
+            (size, degree): max(combinations(kept, size), key=partial(merit, degree=degree))
+            for size, degree in {setting[:2] for setting in settings}
+        }
+        return [machine(best[size, degree], degree, cost) for size, degree, cost in settings]
 
 
 def fit_polynomial(
@@ -111,9 +123,9 @@ def _lasso(scaled: Numbers, sample: Sample, seed: int) -> list[int]:
         fitted = LassoCV(alphas=_LASSO_STRENGTHS, cv=folds, tol=1e-3, max_iter=300)
         sizes = np.abs(fitted.fit(scaled, sample.truth, sample.weights).coef_)
         count = min(int(np.count_nonzero(sizes)), _MOST_SEARCHED)
-        if count < _SIGNATURE_SIZE:
+        if count < _SIGNATURE_SIZES[-1]:
             path = lasso_path(scaled, sample.truth - sample.truth.mean(), alphas=_LASSO_STRENGTHS)[
                 1
             ]
-            sizes, count = (path != 0).sum(axis=1), _SIGNATURE_SIZE
+            sizes, count = (path != 0).sum(axis=1), _SIGNATURE_SIZES[-1]
     return sorted(np.argsort(-sizes, kind="stable")[:count].tolist())

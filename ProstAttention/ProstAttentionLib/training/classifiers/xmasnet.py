@@ -108,15 +108,12 @@ def _logits(network: nn.Module, inputs: Volume) -> Numbers:
 def _varied(cutout: Cutout, scale: Scale, rng: np.random.Generator) -> Cutout:
     """Misplace the centre, add noise, and sometimes cut the field of view."""
     moved = shifted(cutout, {name: tuple(rng.uniform(-2, 2, 2)) for name in cutout.images})
-    # Noise also breaks the ties in blanked fat, which other scanners do not blank.
-    noisy = {
-        name: image
-        + rng.choice((0, 0.1)) * image.std() * rng.standard_normal(image.shape, np.float32)
-        for name, image in moved.images.items()
-    }
-    varied = replace(
-        moved, images={name: image.astype(np.float32) for name, image in noisy.items()}
-    )
+    varied = replace(moved, images={name: _noisy(one, rng) for name, one in moved.images.items()})
     if scale is not Scale.VOLUME_RANKS and rng.random() < 0.2:
         return cropped(varied, int(rng.choice(SIDES)), scale, rng.uniform(8, 16))
     return varied
+
+
+def _noisy(image: Volume, rng: np.random.Generator) -> Volume:
+    noise = rng.uniform(0, 0.1) * image.std() * rng.standard_normal(image.shape, np.float32)
+    return np.maximum(image + noise * (image > image.min()), image.min()).astype(np.float32)
