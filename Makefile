@@ -1,12 +1,15 @@
 PYTHON ?= python3
 DEMO := .venv
 TEST := .venv-test
+SLICER_PYTHON ?= python3.12
+SLICER := .venv-slicer
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PROSTATTENTION_THREADS=1
 # Off-screen rendering for the Slicer tests, and the DICOM validator.
 SYSTEM_PACKAGES := libosmesa6 libgl1 libegl1 libglib2.0-0 libfontconfig1 libdbus-1-3 \
 	libxkbcommon0 libx11-6 fonts-dejavu-core dicom3tools git
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test system-packages bundled-model
+.PHONY: demo test test-slicer-versions system-packages bundled-model
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/prostattention demo -o demo-output
@@ -16,7 +19,10 @@ test: system-packages $(TEST)/ready
 	$(TEST)/bin/ruff check .
 	$(TEST)/bin/mypy
 	$(TEST)/bin/lint-imports
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(TEST)/bin/pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) $(TEST)/bin/pytest --numprocesses 2 --dist loadfile
+
+test-slicer-versions: system-packages $(SLICER)/ready
+	$(ONE_THREAD) $(SLICER)/bin/pytest --numprocesses 2 --dist loadfile Testing/core
 
 # The recipe of the bundled model. It resumes where it stopped.
 bundled-model: $(TEST)/ready
@@ -35,6 +41,12 @@ $(TEST)/ready: pyproject.toml
 	$(PYTHON) -m venv $(TEST)
 	$(TEST)/bin/python -m pip install --quiet "pip>=25.1"
 	$(TEST)/bin/python -m pip install --quiet --editable ".[torch]" --group test
+	touch $@
+
+$(SLICER)/ready: pyproject.toml
+	$(SLICER_PYTHON) -m venv $(SLICER)
+	$(SLICER)/bin/python -m pip install --quiet "pip>=25.1"
+	$(SLICER)/bin/python -m pip install --quiet --editable ".[torch]" --group slicer-versions
 	touch $@
 
 system-packages:

@@ -1,6 +1,7 @@
 """Voxel grids in patient space (LPS), and resampling between them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
@@ -8,8 +9,12 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
+from ProstAttentionLib.separable import resample_separably
+
 _THICK_SLICE_RATIO = 1.5
 _MAX_SAMPLES_PER_AXIS = 3
+_PARALLEL = 1e-5
+"""Two series of one exam state the same direction to about six digits."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,14 @@ class Grid:
         """Return the grid of an image."""
         return cls(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
 
-    @property
+    @cached_property
     def axes(self) -> NDArray[np.float64]:
         """The unit vector of each voxel axis, as columns."""
         return np.array(self.direction).reshape(3, 3)
+
+    @cached_property
+    def _inverse_axes(self) -> NDArray[np.floating]:
+        return np.linalg.inv(self.axes)
 
     @property
     def voxel_ml(self) -> float:
@@ -58,7 +67,7 @@ class Grid:
 
     def to_index(self, points_mm: ArrayLike) -> NDArray[np.float64]:
         """Map points in patient space to continuous x, y, z indices."""
-        offsets = (np.asarray(points_mm, float) - self.origin_mm) @ np.linalg.inv(self.axes).T
+        offsets = (np.asarray(points_mm, float) - self.origin_mm) @ self._inverse_axes.T
         return np.asarray(offsets / self.spacing_mm)
 
     def points_of(self, mask: NDArray[Any]) -> NDArray[np.float64]:
@@ -69,9 +78,9 @@ class Grid:
         """Return two opposite corner voxels of the box around a mask, or around the whole grid."""
         if mask is None:
             return self.to_patient([(0, 0, 0), np.array(self.size) - 1])
-        spans = [
-            np.flatnonzero(mask.any(axis=other))[[0, -1]] for other in ((0, 1), (0, 2), (1, 2))
-        ]
+        shadow = mask.any(axis=0)
+        profiles = (shadow.any(axis=0), shadow.any(axis=1), mask.any(axis=(1, 2)))
+        spans = [np.flatnonzero(profile)[[0, -1]] for profile in profiles]
         return self.to_patient(np.transpose(spans))
 
     def recentred(
@@ -98,7 +107,9 @@ class Grid:
 
     def image(self, voxels: NDArray[Any]) -> sitk.Image:
         """Place an array on this grid."""
-        image = sitk.GetImageFromArray(voxels, isVector=False)
+        return self._place(sitk.GetImageFromArray(voxels, isVector=False))
+
+    def _place(self, image: sitk.Image) -> sitk.Image:
         image.SetSpacing(self.spacing_mm)
         image.SetOrigin(self.origin_mm)
         image.SetDirection(self.direction)
@@ -117,8 +128,8 @@ class Grid:
         )
 
     def values(self, image: sitk.Image) -> NDArray[np.float32]:
-        """Interpolate a float image at this grid's voxels."""
-        return sitk.GetArrayFromImage(self.resample(image))
+        """Interpolate a finite float image at this grid's voxels."""
+        return self._sampled(image, np.ones(3, int))
 
     def labels(self, image: sitk.Image) -> NDArray[Any]:
         """Look up a label image at this grid's voxels."""
@@ -138,8 +149,11 @@ class Grid:
     def embed(self, box: sitk.Image) -> sitk.Image:
         """Expand a box of this grid's voxels, in any axis order, to the whole grid."""
         part = self.around(Grid.of(box).corners_of())
-        whole = self.image(np.zeros(self.size[::-1], sitk.GetArrayViewFromImage(box).dtype))
-        whole[self.spans(part)] = part.resample(box, sitk.sitkNearestNeighbor)
+        whole = self._place(sitk.Image(self.size, box.GetPixelID()))
+        is_aligned = Grid.of(box).direction == self.direction
+        whole[self.spans(part)] = (
+            box if is_aligned else part.resample(box, sitk.sitkNearestNeighbor)
+        )
         return whole
 
     def averages(self, image: sitk.Image) -> NDArray[np.float32]:
@@ -147,6 +161,20 @@ class Grid:
         ratios = np.array(self.spacing_mm) / image.GetSpacing()
         # The offset keeps ratios such as 1.5, which scanners produce, off the rounding boundary.
         samples = np.clip(np.round(ratios + 0.01), 1, _MAX_SAMPLES_PER_AXIS).astype(int)
+        return self._sampled(image, samples)
+
+    def _sampled(self, image: sitk.Image, samples: NDArray[np.int_]) -> NDArray[np.float32]:
+        """Return the mean of some evenly spread samples along each axis of each voxel."""
+        native = Grid.of(image)
+        if np.abs(self.axes - native.axes).max() < _PARALLEL:
+            steps = np.divide(self.spacing_mm, native.spacing_mm)
+            positions = [
+                start + step * ((np.arange(size * count).reshape(size, count) + 0.5) / count - 0.5)
+                for start, step, size, count in zip(
+                    native.to_index(self.origin_mm), steps, self.size, samples, strict=True
+                )
+            ]
+            return resample_separably(sitk.GetArrayViewFromImage(image), positions[::-1])
         finer = self.recentred(
             self.centre_mm,
             tuple((samples * self.size).tolist()),

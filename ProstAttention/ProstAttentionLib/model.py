@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from ProstAttentionLib.atomic import check_replaceable, staged_files
@@ -85,17 +86,20 @@ def load_model(folder: Path | str | None = None) -> Model:
     folder = Path(folder or BUNDLED_MODEL).expanduser()
     if not (folder / MANIFEST_NAME).is_file():
         raise InputError(f"{folder} has no {MANIFEST_NAME}; choose a model folder.")
+    return Model(folder, _parse_manifest((folder / MANIFEST_NAME).read_bytes()))
+
+
+@lru_cache(maxsize=4)
+def _parse_manifest(text: bytes) -> Manifest:
+    damaged = f"The model's {MANIFEST_NAME} is damaged; copy it again."
+    newer = "The model was made by a newer ProstAttention; update to use it."
     manifest = from_versioned_json(
-        Manifest,
-        (folder / MANIFEST_NAME).read_bytes(),
-        FORMAT_VERSION,
-        if_damaged=f"The model's {MANIFEST_NAME} is damaged; copy it again.",
-        if_newer="The model was made by a newer ProstAttention; update to use it.",
+        Manifest, text, FORMAT_VERSION, if_damaged=damaged, if_newer=newer
     )
     # A file's name comes from the manifest, and copying the model must not write elsewhere.
     if any(Path(name).name != name for name in manifest.sha256):
-        raise InputError(f"The model's {MANIFEST_NAME} is damaged; copy it again.")
-    return Model(folder, manifest)
+        raise InputError(damaged)
+    return manifest
 
 
 def check_new_model_folder(folder: Path) -> None:

@@ -42,6 +42,8 @@ class Calibration:
     points: tuple[CurvePoint, ...]
     guided_development: bool = False
     hit_rule: str = "a candidate hits when 10% of it lies in a true lesion"
+    of_folds: bool = False
+    """It was measured on each member of the ensemble alone, on the exams that it never saw."""
 
     def at_false_positives(self, fp_per_patient: float) -> OperatingPoint:
         """Return the most sensitive point that stayed within a false-positive rate."""
@@ -87,6 +89,7 @@ class Calibration:
             f"(95% interval {point.sensitivity_low:.0%} to {point.sensitivity_high:.0%}) "
             f"with {self.rate(point):.2f} false positives per patient, "
             f"in {self.patients} patients of {self.cohort}; {self.hit_rule}."
+            f"{' Measured on the folds singly, not their ensemble.' * self.of_folds}"
             f"{caveat if self.guided_development else ''}"
         )
 

@@ -32,6 +32,8 @@ def from_versioned_json(
 
 
 def _convert(kind: Any, data: Any) -> object:  # noqa: ANN401
+    if type(data) is kind:
+        return data
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is UnionType:
         (required,) = set(arguments) - {NoneType}

@@ -1,6 +1,7 @@
 """The two commands that the module runs: one exam, and a batch."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -8,6 +9,7 @@ import SimpleITK as sitk
 from ProstAttentionLib.batch.status import Status
 from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.cli.main import SOME_FAILED
+from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.result import Result
 from ProstAttentionLib.storage.result_folder import load_result
@@ -27,13 +29,19 @@ class Job(Process):
                 raise OSError("an image could not be written to the temporary folder") from error
             return ["run", t2w, adc, "-o", folder / "result", "--progress", *options]
 
+        self._result: Result | None = None
         super().__init__(prepare)
+
+    def collect(self) -> None:
+        """Read the result ahead. If that fails, `result` says why."""
+        with suppress(InputError, OSError):
+            self._result = load_result(self.folder / "result")
 
     def result(self) -> Result:
         """Wait for the result, or raise the error that the analysis gave."""
         try:
             self.wait()
-            return load_result(self.folder / "result")
+            return self._result or load_result(self.folder / "result")
         finally:
             self.cancel()
 

@@ -86,7 +86,10 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         findings = replace(fresh.findings, input_notes=notes, series=run.pair.choices)
         earlier = self.result_for(run.t2w)
         if earlier is not None:
-            findings = findings.at(earlier.record.findings.operating_point.fp_per_patient)
+            before = earlier.record.findings
+            findings = findings.at(before.operating_point.fp_per_patient)
+            if before.calibration == findings.calibration:
+                findings = replace(findings, operating_point=before.operating_point)
         result = self._latest = SceneResult(self._record_for(run.t2w) or Record.add(run.t2w))
         result.record.set_model(run.model)
         result.take(replace(fresh, findings=findings), run.adc)

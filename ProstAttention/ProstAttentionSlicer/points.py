@@ -1,5 +1,8 @@
 """Points that a reader places to ask for a second opinion. They are no lesions, nor exported."""
 
+# The Markups classes may not have been loaded yet when Slicer imports this.
+from __future__ import annotations
+
 import slicer
 
 from ProstAttentionSlicer.images import flipped, follow

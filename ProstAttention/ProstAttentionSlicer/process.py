@@ -81,6 +81,9 @@ class Process:
             raise InputError(last_line)
         raise InputError(f"The analysis stopped with status {status} ({last_line}); run again.")
 
+    def collect(self) -> None:
+        """Read whatever a process that has ended left in its folder."""
+
     def cancel(self) -> None:
         """Stop the process and remove its files."""
         if not self.is_done:

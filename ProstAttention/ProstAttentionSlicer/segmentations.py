@@ -113,9 +113,11 @@ def tag_of(segment: slicer.vtkSegment, name: str) -> str:
 
 def change_stamp(node: slicer.vtkMRMLSegmentationNode | None) -> tuple[tuple[str, int], ...]:
     """Return a value that changes whenever any segment's voxels may have."""
-    segments = [(one, node.GetSegmentation().GetSegment(one)) for one in segment_ids(node) if node]
-    labelmaps = [(one, _labelmap(segment)) for one, segment in segments]
-    return tuple((one, labelmap.GetMTime() if labelmap else 0) for one, labelmap in labelmaps)
+    if node is None:
+        return ()
+    ids, segmentation = segment_ids(node), node.GetSegmentation()
+    labelmaps = (segmentation.GetSegment(one).GetRepresentation(_LABELMAP) for one in ids)
+    return tuple(zip(ids, (one.GetMTime() if one else 0 for one in labelmaps), strict=True))
 
 
 def _labelmap(segment: slicer.vtkSegment | None) -> slicer.vtkOrientedImageData | None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-import SimpleITK as sitk
 import slicer
 
 from ProstAttentionLib.geometry import Grid
@@ -75,9 +74,11 @@ def frame_in_3d(point_lps_mm: Sequence[float]) -> None:
 
 def window_anatomy(volume: VolumeNode, centre_lps_mm: Sequence[float]) -> None:
     """Window a T2w or DWI for the tissue around a point."""
-    image = sitk.Cast(world_image(volume), sitk.sitkFloat32)
+    image = world_image(volume)
     around = Grid.of(image).recentred(centre_lps_mm, (40, 40, 5), (2.0, 2.0, 3.0))
-    _set_window(volume, *window_around_gland(np.nan_to_num(around.values(image))))
+    _set_window(
+        volume, *window_around_gland(np.nan_to_num(around.labels(image).astype(np.float32)))
+    )
 
 
 def window_adc(volume: VolumeNode) -> None:

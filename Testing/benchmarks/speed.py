@@ -1,49 +1,42 @@
-"""Times each interface on one exam, beside TAPS if it is given. See docs/speed.md."""
+"""Times every feature through each interface, on one exam or on its 1024 x 1024 x 60 enlargement.
+
+`prostattention benchmark` has the headline figures and the baselines. See docs/speed.md.
+"""
 
 import argparse
-import os
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from itertools import count, pairwise
 from pathlib import Path
 
+import numpy as np
 import pydicom
+import SimpleITK as sitk
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-PROSTATTENTION = (sys.executable, "-m", "ProstAttentionLib")
-# A child's peak memory includes its parent's at the fork, so a small process does the forking.
-MEASURE = """
-import os, subprocess, sys, time
-started = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - started, usage.ru_maxrss / 1024)
-sys.exit(status != 0)
-"""
+from ProstAttentionLib import analyze, load_result, save_result
+from ProstAttentionLib.benchmark.timing import PROSTATTENTION, Timing, time_call, time_process
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.radiomics.on_exam import gland_maps
+from ProstAttentionLib.revision import Outlines, remeasure
 
 
-def time_process(name, command, repeats):
-    """Print and return the median wall time of a command."""
-    runs = [
-        subprocess.check_output([sys.executable, "-c", MEASURE, *command]).split()
-        for _ in range(repeats)
-    ]
-    seconds = statistics.median(float(run[0]) for run in runs)
-    print(f"{name:<44}{seconds:8.3f} s{max(float(run[1]) for run in runs):8.0f} MB", flush=True)
-    return seconds
+def show(name, action, repeats=3):
+    print(time_call(name, action, repeats), flush=True)
 
 
-def time_call(name, action, repeats):
-    times = []
-    for index in range(repeats):
-        started = time.perf_counter()
-        action(index)
-        times.append(time.perf_counter() - started)
-    print(f"{name:<44}{statistics.median(times):8.3f} s (slowest {max(times):.3f})", flush=True)
+def enlarged(path, size, scratch):
+    image = sitk.ReadImage(path)
+    grid = Grid.of(image)
+    spacing_mm = tuple(np.multiply(grid.size, grid.spacing_mm) / size)
+    sitk.WriteImage(
+        grid.recentred(grid.centre_mm, size, spacing_mm).resample(image), scratch / path.name
+    )
+    return scratch / path.name
 
 
 def with_1000_files(study, folder):
@@ -62,45 +55,78 @@ def with_1000_files(study, folder):
 
 
 def time_commands(options, scratch):
-    out = ("-o", scratch / "out")
-    ours = time_process("run", [*PROSTATTENTION, "run", options.t2w, options.adc, *out], 7)
-    if options.taps:
-        theirs = time_process(
-            "taps segment", [options.taps, "segment", options.t2w, scratch / "t.nii.gz"], 3
-        )
-        print(f"run is {theirs / ours:.1f} times faster")
+    run, out = (*PROSTATTENTION, "run"), ("-o", scratch / "out")
+    print(time_process("run", [*run, options.t2w, options.adc, *out], 3))
+    exports = ("--export", "report,targets,features")
+    print(time_process("run, with exports", [*run, options.t2w, options.adc, *out, *exports], 3))
     if options.study:
-        command = [*PROSTATTENTION, "run", with_1000_files(options.study, scratch / "study"), *out]
-        time_process("run, study of 1,000 files", command, 5)
+        command = [*run, with_1000_files(options.study, scratch / "study"), *out]
+        print(time_process("run, study of 1,000 files", command, 3))
         exports = ("--export", "report,seg,rtstruct,sr,targets,features")
-        time_process("run, study of 1,000 files, all exports", [*command, *exports], 5)
+        print(time_process("run, study of 1,000 files, all exports", [*command, *exports], 3))
+
+
+def time_python(options, scratch):
+    images = [sitk.ReadImage(path) for path in (options.t2w, options.adc)]
+    result = analyze(*images)
+    show("analyze", lambda: analyze(*images))
+    show("save_result", lambda: save_result(result, scratch / "saved"))
+    show("load_result", lambda: load_result(scratch / "saved"))
+    show("The 12 radiomics maps", lambda: gland_maps(result.exam, result.gland))
+
+
+def with_20_candidates(result):
+    """Scatter blobs over the gland, with scores that span the slider."""
+    grid, rng = Grid.of(result.gland), np.random.default_rng(0)
+    inside = grid.points_of(sitk.GetArrayViewFromImage(result.gland))
+    boxes = [grid.around([point], 3.0) for point in rng.choice(inside, 20)]
+    blobs = {n: box.image(np.ones(box.size[::-1], np.uint8)) for n, box in enumerate(boxes, 1)}
+    first = result.findings.lesions[0]
+    lesions = tuple(replace(first, id=n, score=1 - n / 40) for n in blobs)
+    findings = replace(result.findings, lesions=lesions)
+    return remeasure(findings, result.exam, Outlines(result.gland, blobs, result.zones))
 
 
 def time_module(options, scratch):
-    import SimpleITK as sitk
+    from PyQt5.QtCore import QTimer
 
-    from ProstAttentionLib import analyze
+    from ProstAttentionSlicer.record import Role
     from slicer_host.window import Window
     from support.scene import load_file
 
-    images = [sitk.ReadImage(path) for path in (options.t2w, options.adc)]
-    analyze(*images)
-    time_call("analyze, warm", lambda _: analyze(*images), 7)
-
-    window = Window(scratch)
+    window, ticks, heartbeat = Window(scratch), [], QTimer()
     window.logic.select(load_file(options.t2w), load_file(options.adc))
     window.settle()
+    heartbeat.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    heartbeat.start(2)
 
-    def run(_):
+    def run():
         window.click("runButton")
         window.wait_until_idle()
 
-    def step(index):
-        window.ui.slider.value = index % 2 * window.ui.slider.maximum
+    show("Run click to segments in the scene", run)
+    window.settle()
+    heartbeat.stop()
+    print(Timing("  the longest that the window blocked", max(b - a for a, b in pairwise(ticks))))
+    result, folders = window.result, (scratch / f"export-{number}" for number in count())
+    show("Measuring again after an edit", result.to_result)
+    show(
+        "A review entry", lambda: (result.review(1, note=str(time.time())), window.widget.refresh())
+    )
+    show("Showing a radiomics map", lambda: result.show_radiomics_map("entropy"))
+    result.show_radiomics_map(None)
+    show("Export with a report", lambda: result.export(next(folders), ["report"]))
+
+    result.review(1, note="")
+    result.take(with_20_candidates(result.to_result()), result.record[Role.ADC])
+    window.settle()
+    steps = count()
+
+    def step():
+        window.ui.slider.value = abs(next(steps) % 40 - 20) / 20 * window.ui.slider.maximum
         window.panel.repaint()
 
-    time_call("Run click to segments in the scene", run, 3)
-    time_call(f"slider step, {len(window.result.findings.lesions)} candidates", step, 40)
+    show(f"A slider step, {len(result.findings.lesions)} candidates", step, 80)
 
 
 def main():
@@ -108,12 +134,15 @@ def main():
     parser.add_argument("t2w", type=Path)
     parser.add_argument("adc", type=Path)
     parser.add_argument("--study", type=Path, help="a DICOM study folder")
-    parser.add_argument("--taps", help="the taps program of lavlab-taps")
+    parser.add_argument("--large", action="store_true")
     options = parser.parse_args()
-    print(f"{os.cpu_count()} cores")
-    with tempfile.TemporaryDirectory() as scratch:
-        time_commands(options, Path(scratch))
-        time_module(options, Path(scratch))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if options.large:
+            options.t2w = enlarged(options.t2w, (1024, 1024, 60), scratch)
+            options.adc = enlarged(options.adc, (256, 256, 60), scratch)
+        for measure in (time_commands, time_python, time_module):
+            measure(options, scratch)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Bad input ends with status 2, one sentence that names the cause, and no result."""
 
+import errno
 import json
 import shutil
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +139,42 @@ def test_a_damaged_or_newer_model(files, refusal, tmp_path, name, change, cause)
 
 def _with(content, **changes):
     return json.dumps(json.loads(content) | changes).encode()
+
+
+@pytest.mark.parametrize("name", ["run", "batch"])
+def test_a_read_only_output_folder(files, cohort, refusal, tmp_path, monkeypatch, name):
+    inputs = files() if name == "run" else [cohort]
+
+    def denied(*_, **__):
+        raise PermissionError(errno.EACCES, "Permission denied", "Jane Doe")
+
+    # Rights on a real folder would not stop root, as whom CI often runs.
+    monkeypatch.setattr(Path, "mkdir", denied)
+    message = refusal(name, *inputs, "-o", tmp_path / "out")
+    assert "Permission denied" in message
+    assert "Doe" not in message
+
+
+@pytest.mark.parametrize(
+    ("suffix", "header"),
+    [
+        (
+            ".nrrd",
+            "NRRD0004\ntype: short\ndimension: 3\nsizes: 90000 90000 9000\nendian: little\nencoding: raw\n\n",
+        ),
+        (
+            ".mha",
+            "NDims = 3\nDimSize = 90000 90000 9000\nElementType = MET_SHORT\nElementDataFile = LOCAL\n",
+        ),
+    ],
+    ids=["nrrd", "mha"],
+)
+def test_other_formats_that_claim_too_much(files, refusal, tmp_path, suffix, header):
+    t2w, adc = files(suffix=suffix)
+    t2w.write_text(header)
+    assert "limit" in refusal("run", t2w, adc, "-o", tmp_path / "out")
+
+
+def test_a_folder_with_too_many_files(study, refusal, tmp_path, monkeypatch):
+    monkeypatch.setattr("ProstAttentionLib.limits.MAX_FILES", 10)
+    assert "over 10 files" in refusal("run", study, "-o", tmp_path)

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -65,3 +67,25 @@ def test_holes_are_filled_within_slices_even_when_open_above():
     tube = np.ones((2, 3, 3), bool)
     tube[:, 1, 1] = tube[0, 0, 0] = False
     assert fill_slice_holes(tube).sum() == tube.size - 1
+
+
+@given(st.integers(0, 10_000))
+def test_parallel_grids_are_resampled_as_simpleitk_would(seed):
+    rng = np.random.default_rng(seed)
+    direction = tuple(Rotation.random(rng=rng).as_matrix().ravel())
+    native, other = (
+        Grid(
+            tuple(rng.integers(1, 9, 3).tolist()),
+            tuple(rng.uniform(0.5, 3, 3)),
+            tuple(rng.normal(0, 2, 3)),
+            direction,
+        )
+        for _ in range(2)
+    )
+    image = native.image(rng.random(native.size[::-1], np.float32))
+    assert other.values(image) == pytest.approx(
+        sitk.GetArrayFromImage(other.resample(image)), abs=1e-5
+    )
+    with mock.patch("ProstAttentionLib.geometry._PARALLEL", 0):
+        expected = other.averages(image)
+    assert other.averages(image) == pytest.approx(expected, abs=1e-5)

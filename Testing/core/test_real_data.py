@@ -2,17 +2,27 @@
 
 import json
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import InputError, NoProstateError, analyze, save_result
+from ProstAttentionLib.anatomy import Anatomy
+from ProstAttentionLib.classifier import Scale, View
 from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.cohort.patches import T2W_FIELD_MM, read_patches
+from ProstAttentionLib.cohort.points import read_points
+from ProstAttentionLib.cohort.tables import read_table
 from ProstAttentionLib.dicom.roles import choose_adc, is_dwi
 from ProstAttentionLib.dicom.volumes import read_b_value
 from ProstAttentionLib.exports import EXPORT_FILES
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.model import load_model
 from ProstAttentionLib.reading.dicom_inputs import list_study, read_study
+from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.second_opinion.cutout import disc_at, lesion_cutout
+from ProstAttentionLib.second_opinion.inputs import ADC_FIELD_MM, crops
 from support.dicom_reader import assert_exports_match
 from support.images import array, assert_same_findings, dice
 
@@ -90,3 +100,57 @@ def test_unseen_exams_that_are_swapped_or_show_no_prostate_are_refused(real_data
     ):
         with pytest.raises(NoProstateError):
             analyze(beside, adc)
+
+
+@pytest.mark.parametrize("scale", [Scale.LOCAL_RANKS, Scale.VOLUME_RANKS])
+def test_a_volume_gives_classifiers_the_same_input_as_the_published_patches(real_data, scale):
+    patches, view = (
+        read_patches(real_data / "findings"),
+        View(scale, {"t2w": T2W_FIELD_MM, "adc": ADC_FIELD_MM}),
+    )
+    native = {
+        row.cells["id"]
+        for row in read_table(real_data / "exams.csv", ["id"], {})
+        if row.cells["quality"] == "native"
+    }
+    errors = []
+    for name, points in read_points(
+        real_data / "as-published/ProstateX-Findings-Train.csv"
+    ).items():
+        published = [crops(one.cutout, view) for one in patches if one.patient == name]
+        if name not in native or not published:
+            continue
+        exam = to_exam(ImagePair(*images(real_data, name)))
+        anatomy = Anatomy(Grid.of(exam.t2w), None, None, None)
+        ours = [
+            crops(
+                lesion_cutout(
+                    disc_at(one.position_lps_mm, anatomy.grid), exam, anatomy, scale, None
+                ),
+                view,
+            )
+            for one in points
+        ]
+        # The table does not tell a patient's findings apart, so each patch takes its nearest.
+        for patch in published:
+            errors.append(min((np.abs(one - patch).mean(axis=(1, 2)) / 3 for one in ours), key=sum))
+    assert len(errors) == 15
+    assert np.max(errors) < (0.001 if scale is Scale.LOCAL_RANKS else 0.005)
+
+
+def test_the_picai_page_works_on_real_exams_and_the_published_labels(real_data, command, tmp_path):
+    download, rows = tmp_path / "picai", read_table(real_data / "exams.csv", ["id"], {})
+    names = {row.cells["id"]: row.cells.get("picai_id") for row in rows}
+    for name in ("ProstateX-0000", "ProstateX-0001", "ProstateX-0055", "PICAI-10000"):
+        folder = download / "images" / names[name].split("_")[0]
+        folder.mkdir(parents=True)
+        for role, image in zip(("t2w", "adc"), images(real_data, name), strict=True):
+            sitk.WriteImage(image, folder / f"{names[name]}_{role}.mha")
+    (download / "picai_labels").symlink_to(real_data / "picai_labels")
+    assert command("evaluate", download, "-o", tmp_path / "seen", "--include-training")[0] == 0
+    metrics = json.loads((tmp_path / "seen/metrics.json").read_text())
+    assert metrics["gland_dice"]["value"] > 0.85
+    assert (len(metrics["trained_on"]), len(metrics["shown"]["lesions"])) == (4, 2)
+    assert command("train", download, "-o", tmp_path / "model", "--folds", 2, "--epochs", 1)[0] == 0
+    curve = load_model(tmp_path / "model").manifest.calibration
+    assert (curve.patients, curve.lesions) == (4, 2)

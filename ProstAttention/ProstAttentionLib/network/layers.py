@@ -7,6 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+def softmax(logits: Tensor) -> Tensor:
+    """Over the channels. ONNX Runtime's own transposes twice, in a sixth of the network's time."""
+    odds = (logits.float() - logits.float().amax(dim=1, keepdim=True).detach()).exp()
+    return odds / odds.sum(dim=1, keepdim=True)
+
+
 def convolutions(channels_in: int, channels_out: int, count: int) -> nn.Sequential:
     """Chain 3x3 convolutions, each with batch normalisation and a leaky ReLU."""
     layers: list[nn.Module] = []

@@ -9,7 +9,7 @@ from ProstAttentionLib.network.architecture import (
     Architecture,
     Design,
 )
-from ProstAttentionLib.network.layers import Decoder, Encoder
+from ProstAttentionLib.network.layers import Decoder, Encoder, softmax
 from ProstAttentionLib.network.segmenter import Logits, Segmenter
 
 
@@ -42,16 +42,14 @@ class ProstAttentionNet(Segmenter):
             return Logits(gland, None)
         attention = None
         if gland is not None:
-            classes = gland.softmax(dim=1)
+            classes = softmax(gland)
             peripheral = self.architecture.design is Design.PERIPHERAL_ATTENTION
             attention = classes[:, 1:2] if peripheral else 1 - classes[:, :1]
         return Logits(gland, self.lesion_decoder(features, attention))
 
     def probabilities(self, slices: Tensor) -> Tensor:
         """Stack the gland classes (outside first), then the lesion decoder's, as channels."""
-        gland, lesion = (
-            None if logits is None else logits.float().softmax(dim=1) for logits in self(slices)
-        )
+        gland, lesion = (None if logits is None else softmax(logits) for logits in self(slices))
         if gland is None and lesion is not None:
             gland = torch.cat([lesion[:, :1], 1 - lesion[:, :1]], dim=1)
         return torch.cat([part for part in (gland, lesion) if part is not None], dim=1)

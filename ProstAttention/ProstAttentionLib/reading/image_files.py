@@ -2,9 +2,10 @@
 
 import gzip
 import math
-import os
 import zlib
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import SimpleITK as sitk
 
@@ -54,6 +55,12 @@ def _check_nifti_is_whole(path: Path, header: sitk.ImageFileReader, *, compresse
     needed = (
         float(header.GetMetaData("vox_offset")) + voxels * int(header.GetMetaData("bitpix")) / 8
     )
-    with gzip.open(path) if compressed else path.open("rb") as stream:
-        if stream.seek(0, os.SEEK_END) < needed:
+    with path.open("rb") as stream:
+        if (unzipped_size(stream) if compressed else path.stat().st_size) < needed:
             raise EOFError
+
+
+def unzipped_size(stream: BinaryIO) -> int:
+    """Read a gzip stream to its end, which raises an error if it is cut or corrupt."""
+    with gzip.open(stream) as content:
+        return sum(map(len, iter(partial(content.read, 1 << 20), b"")))

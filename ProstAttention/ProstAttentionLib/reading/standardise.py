@@ -61,11 +61,12 @@ def _checked(image: sitk.Image, role: str, notes: list[str]) -> tuple[Grid, Volu
     if abs(grid.axes[2, 2]) < np.cos(np.radians(_STEEPEST_TILT_DEGREES)):
         raise InputError(f"The {role} is sagittal or coronal; give the axial series.")
     voxels = sitk.GetArrayViewFromImage(ordered).astype(np.float32)
-    finite = np.isfinite(voxels)
-    if not finite.all():
-        voxels[~finite] = 0
+    lowest, highest = voxels.min(), voxels.max()
+    if not np.isfinite([lowest, highest]).all():
+        voxels[~np.isfinite(voxels)] = 0
+        lowest, highest = voxels.min(), voxels.max()
         notes.append(f"The {role} has NaN or infinite voxels, which were treated as not imaged.")
-    if voxels.min() == voxels.max():
+    if lowest == highest:
         raise InputError(f"The {role} is blank, so no prostate can be found; export it again.")
     return grid, voxels
 
@@ -73,7 +74,9 @@ def _checked(image: sitk.Image, role: str, notes: list[str]) -> tuple[Grid, Volu
 def _clean_t2w(grid: Grid, voxels: Volume) -> sitk.Image:
     """Put air at zero, as a standardised T2w does not, and trim the padding around the image."""
     floor = min(float(np.percentile(_sparse(voxels), 0.5)), 0.0)
-    voxels = np.maximum(voxels - floor, 0)
+    if floor < 0:
+        voxels -= floor
+    np.maximum(voxels, 0, out=voxels)
     imaged = grid.around(grid.corners_of(voxels > 0))
     return imaged.image(voxels[grid.spans(imaged)[::-1]])
 

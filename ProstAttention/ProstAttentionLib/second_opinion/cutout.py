@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ProstAttentionLib.anatomy import Anatomy
 from ProstAttentionLib.classifier import Scale
-from ProstAttentionLib.exam import NO_SHIFT, Exam
+from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.network.inputs import TYPICAL_ADC_LEVEL, Volume
+from ProstAttentionLib.preprocessing import adc_on
 from ProstAttentionLib.regions import Voxels
 
 PIXEL_MM = {"t2w": 0.5, "adc": 2.0}
@@ -38,10 +39,8 @@ def lesion_cutout(
     # The nearest voxel of the lesion, because the middle of a crescent lies outside it.
     middle = np.square(points_mm - points_mm.mean(axis=0)).sum(axis=1).argmin()
     centre_mm = anatomy.grid.to_patient(section[middle])
-    t2w, adc = (
-        _around(exam.t2w, centre_mm, "t2w"),
-        _around(exam.adc, centre_mm, "adc", exam.adc_shift_mm),
-    )
+    t2w = _around(Grid.of(exam.t2w), centre_mm, "t2w").averages(exam.t2w)[0]
+    adc = adc_on(exam, _around(Grid.of(exam.adc).moved(exam.adc_shift_mm), centre_mm, "adc"))[0]
     if scale is Scale.VOLUME_RANKS:
         t2w, adc = (
             ranks(part, sitk.GetArrayViewFromImage(whole))
@@ -72,11 +71,8 @@ def ranks(values: Volume, among: NDArray[np.floating]) -> Volume:
     return (counts / among.size).astype(np.float32)
 
 
-def _around(
-    image: sitk.Image, centre_mm: ArrayLike, name: str, shift_mm: tuple[float, ...] = NO_SHIFT
-) -> Volume:
-    """Sample from the image's nearest voxel, so that pixels of the right size stay as they are."""
-    native, side, pixel_mm = Grid.of(image), _SIDE_PX[name], PIXEL_MM[name]
-    nearest = native.to_patient(np.round(native.to_index(np.subtract(centre_mm, shift_mm))))
-    grid = native.recentred(nearest, (side, side, 1), (pixel_mm, pixel_mm, native.spacing_mm[2]))
-    return grid.averages(image)[0]
+def _around(native: Grid, centre_mm: ArrayLike, name: str) -> Grid:
+    """Centre on the nearest voxel, so that pixels of the right size stay as they are."""
+    side, pixel_mm = _SIDE_PX[name], PIXEL_MM[name]
+    nearest = native.to_patient(np.round(native.to_index(centre_mm)))
+    return native.recentred(nearest, (side, side, 1), (pixel_mm, pixel_mm, native.spacing_mm[2]))

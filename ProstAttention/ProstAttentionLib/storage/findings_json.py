@@ -1,7 +1,6 @@
 """The text of `result.json`, which a saved Slicer scene also carries."""
 
 import json
-from dataclasses import asdict
 
 from ProstAttentionLib.records import from_versioned_json
 from ProstAttentionLib.result import Findings
@@ -12,12 +11,12 @@ FORMAT_VERSION = 1
 
 def findings_to_json(findings: Findings, indent: int | None = None) -> str:
     """Serialise findings, with the derived values that a program would otherwise work out."""
-    stored = asdict(findings)
-    for entry, lesion in zip(stored["lesions"], findings.lesions, strict=True):
-        entry["shown"] = findings.is_shown(lesion)
-    stored["operating_point"]["accuracy"] = findings.calibration.describe(
-        findings.operating_point.threshold
-    )
+    point = findings.operating_point
+    stored = vars(findings) | {
+        "lesions": [vars(one) | {"shown": findings.is_shown(one)} for one in findings.lesions],
+        "operating_point": vars(point)
+        | {"accuracy": findings.calibration.describe(point.threshold)},
+    }
     data = {
         "format_version": FORMAT_VERSION,
         "notice": f"{RESEARCH_USE}. Each Gleason group is an {grade_status(findings)}.",
@@ -25,7 +24,7 @@ def findings_to_json(findings: Findings, indent: int | None = None) -> str:
         "psa_density": findings.psa_density,
         **stored,
     }
-    return json.dumps(data, indent=indent, allow_nan=False)
+    return json.dumps(data, indent=indent, allow_nan=False, default=vars)
 
 
 def findings_from_json(text: str | bytes) -> Findings:

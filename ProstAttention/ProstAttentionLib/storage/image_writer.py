@@ -1,11 +1,12 @@
 """Writes a compressed NIfTI or NRRD file, and makes sure that all of it arrived."""
 
-import gzip
 import io
 import zlib
 from pathlib import Path
 
 import SimpleITK as sitk
+
+from ProstAttentionLib.reading.image_files import unzipped_size
 
 _GZIP_START = b"\x1f\x8b"
 
@@ -15,7 +16,6 @@ def write_image(image: sitk.Image, path: Path) -> None:
     try:
         sitk.WriteImage(image, path, useCompression=True, compressionLevel=1)
         content = path.read_bytes()
-        with gzip.open(io.BytesIO(content[content.index(_GZIP_START) :])) as stream:
-            stream.seek(0, io.SEEK_END)
+        unzipped_size(io.BytesIO(content[content.index(_GZIP_START) :]))
     except (EOFError, RuntimeError, ValueError, zlib.error) as error:
         raise OSError("an image could not be written") from error

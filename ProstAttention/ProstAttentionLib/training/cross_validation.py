@@ -80,6 +80,7 @@ class CrossValidation:
             labelling.cohort,
             guided_development=labelling.guided_development,
         )
+        manifest = replace(manifest, calibration=replace(manifest.calibration, of_folds=True))
         ensembles = {name: [fitted[name, fold] for fold in folds] for name in self._recipes}
         model = write_model(self._folder, manifest, ensembles)
         # Which candidates are mistakes depends on the threshold, which the first pass gave.

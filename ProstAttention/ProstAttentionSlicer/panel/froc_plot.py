@@ -1,5 +1,9 @@
 """The small plot of the curve beside the slider."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
 import qt
 from slicer.i18n import tr as _
 
@@ -12,39 +16,51 @@ _SHARPNESS = 2
 
 def froc_pixmap(curve: Calibration, point: OperatingPoint, widest_rate: float) -> qt.QPixmap:
     """Draw the share of lesions found against false positives, with its interval and the point."""
+    pixmap = qt.QPixmap.fromImage(_background(curve, widest_rate))
+    found = curve.measured(point.threshold).found / max(curve.lesions, 1)
+    with _painting(pixmap) as painter:
+        painter.setBrush(qt.QBrush(qt.QColor("#d55e00")))
+        painter.drawEllipse(_x(point.fp_per_patient / widest_rate) - 4, _y(found) - 4, 8, 8)
+    pixmap.setDevicePixelRatio(_SHARPNESS)
+    return pixmap
 
-    def x(rate: float) -> int:
-        return round(_LEFT + min(rate / widest_rate, 1) * (_RIGHT - _LEFT))
 
-    def y(share: float) -> int:
-        return round(_BOTTOM - share * (_BOTTOM - _TOP))
-
+@lru_cache(maxsize=1)
+def _background(curve: Calibration, widest_rate: float) -> qt.QImage:
     pixmap = qt.QPixmap(_SHARPNESS * _WIDTH, _SHARPNESS * _HEIGHT)
     pixmap.fill(qt.QColor("white"))
+    # Of the points in one column of pixels, only the last can be seen.
+    steps = list({_x(curve.rate(step) / widest_rate): step for step in curve.points}.items())
+    lesions, previous = max(curve.lesions, 1), _y(0)
+    with _painting(pixmap) as painter:
+        painter.setPen(qt.QColor("#0060a8"))
+        for (start, step), (end, _next) in zip(steps, [*steps[1:], (_RIGHT, None)], strict=True):
+            top, bottom = _y(step.sensitivity_high), _y(step.sensitivity_low)
+            level = _y(step.found / lesions)
+            painter.fillRect(start, top, end - start, bottom - top, qt.QColor("#d5e6f5"))
+            painter.drawLine(start, previous, start, level)
+            painter.drawLine(start, level, end, level)
+            previous = level
+        _draw_axes(painter, widest_rate)
+    # A pixmap that outlives the application can crash its exit; an image cannot.
+    return pixmap.toImage()
+
+
+@contextmanager
+def _painting(pixmap: qt.QPixmap) -> Iterator[qt.QPainter]:
     painter = qt.QPainter()
     painter.begin(pixmap)
     painter.scale(_SHARPNESS, _SHARPNESS)
-    # Of the points in one column of pixels, only the last can be seen.
-    steps = list({x(curve.rate(step)): step for step in curve.points}.items())
-    lesions, previous = max(curve.lesions, 1), y(0)
-    painter.setPen(qt.QColor("#0060a8"))
-    for (start, step), (end, _next) in zip(steps, [*steps[1:], (_RIGHT, None)], strict=True):
-        top, bottom, level = (
-            y(step.sensitivity_high),
-            y(step.sensitivity_low),
-            y(step.found / lesions),
-        )
-        painter.fillRect(start, top, end - start, bottom - top, qt.QColor("#d5e6f5"))
-        painter.drawLine(start, previous, start, level)
-        painter.drawLine(start, level, end, level)
-        previous = level
-    _draw_axes(painter, widest_rate)
-    painter.setBrush(qt.QBrush(qt.QColor("#d55e00")))
-    found = curve.measured(point.threshold).found / lesions
-    painter.drawEllipse(x(point.fp_per_patient) - 4, y(found) - 4, 8, 8)
+    yield painter
     painter.end()
-    pixmap.setDevicePixelRatio(_SHARPNESS)
-    return pixmap
+
+
+def _x(share: float) -> int:
+    return round(_LEFT + min(share, 1) * (_RIGHT - _LEFT))
+
+
+def _y(share: float) -> int:
+    return round(_BOTTOM - share * (_BOTTOM - _TOP))
 
 
 def _draw_axes(painter: qt.QPainter, widest_rate: float) -> None:

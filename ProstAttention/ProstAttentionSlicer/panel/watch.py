@@ -21,7 +21,7 @@ class Watch:
 
     def start(self, process: Process, on_end: Callable[[], None]) -> None:
         """Follow a process, and call `on_end` unless it is cancelled."""
-        self.process, self._on_end = process, on_end
+        self.process, self._on_end, self._is_collected = process, on_end, False
         self._bar.value, self._bar.format = process.progress
         self._timer.start()
 
@@ -35,11 +35,15 @@ class Watch:
     def _poll(self) -> None:
         if self.process is None:
             return
-        if self.process.is_done:
+        if self._is_collected:
             self._timer.stop()
             self.process = None
             self._on_end()
-            return
-        self._bar.value, self._bar.format = self.process.progress
-        if self._on_tick is not None:
-            self._on_tick()
+        elif self.process.is_done:
+            # A tick of its own, so that the window is never held for both reading and showing.
+            self.process.collect()
+            self._is_collected = True
+        else:
+            self._bar.value, self._bar.format = self.process.progress
+            if self._on_tick is not None:
+                self._on_tick()
