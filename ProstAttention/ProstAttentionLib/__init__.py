@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ProstAttentionLib.errors import InputError, NoProstateError
     from ProstAttentionLib.storage.result_folder import load_result, save_result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "NoProstateError", "analyze", "load_result", "save_result"]
 
 _HOMES = {

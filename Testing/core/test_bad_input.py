@@ -160,11 +160,17 @@ def test_a_read_only_output_folder(files, cohort, refusal, tmp_path, monkeypatch
     [
         (
             ".nrrd",
-            "NRRD0004\ntype: short\ndimension: 3\nsizes: 90000 90000 9000\nendian: little\nencoding: raw\n\n",
+            (
+                "NRRD0004\ntype: short\ndimension: 3\nsizes: 90000 90000 9000\n"
+                "endian: little\nencoding: raw\n\n"
+            ),
         ),
         (
             ".mha",
-            "NDims = 3\nDimSize = 90000 90000 9000\nElementType = MET_SHORT\nElementDataFile = LOCAL\n",
+            (
+                "NDims = 3\nDimSize = 90000 90000 9000\n"
+                "ElementType = MET_SHORT\nElementDataFile = LOCAL\n"
+            ),
         ),
     ],
     ids=["nrrd", "mha"],

@@ -132,8 +132,10 @@ def test_a_volume_gives_classifiers_the_same_input_as_the_published_patches(real
             for one in points
         ]
         # The table does not tell a patient's findings apart, so each patch takes its nearest.
-        for patch in published:
-            errors.append(min((np.abs(one - patch).mean(axis=(1, 2)) / 3 for one in ours), key=sum))
+        errors += [
+            min((np.abs(one - patch).mean(axis=(1, 2)) / 3 for one in ours), key=sum)
+            for patch in published
+        ]
     assert len(errors) == 15
     assert np.max(errors) < (0.001 if scale is Scale.LOCAL_RANKS else 0.005)
 
