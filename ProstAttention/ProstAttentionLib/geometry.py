@@ -62,12 +62,12 @@ class Grid:
 
     def to_patient(self, indices: ArrayLike) -> NDArray[np.float64]:
         """Map x, y, z indices, one point a row, to patient space."""
-        offsets = (np.asarray(indices, float) * self.spacing_mm) @ self.axes.T
+        offsets = _turned(np.asarray(indices, float) * self.spacing_mm, self.axes)
         return np.asarray(offsets + self.origin_mm)
 
     def to_index(self, points_mm: ArrayLike) -> NDArray[np.float64]:
         """Map points in patient space to continuous x, y, z indices."""
-        offsets = (np.asarray(points_mm, float) - self.origin_mm) @ self._inverse_axes.T
+        offsets = _turned(np.asarray(points_mm, float) - self.origin_mm, self._inverse_axes)
         return np.asarray(offsets / self.spacing_mm)
 
     def points_of(self, mask: NDArray[Any]) -> NDArray[np.float64]:
@@ -128,7 +128,7 @@ class Grid:
         )
 
     def values(self, image: sitk.Image) -> NDArray[np.float32]:
-        """Interpolate a finite float image at this grid's voxels."""
+        """Interpolate a float image at this grid's voxels."""
         return self._sampled(image, np.ones(3, int))
 
     def labels(self, image: sitk.Image) -> NDArray[Any]:
@@ -181,6 +181,11 @@ class Grid:
             tuple((np.array(self.spacing_mm) / samples).tolist()),
         )
         return sitk.GetArrayFromImage(sitk.BinShrink(finer.resample(image), samples.tolist()))
+
+
+def _turned(vectors: NDArray[np.float64], matrix: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Multiply each row by a matrix, without waking BLAS's threads, which would go on spinning."""
+    return np.einsum("...j,ij->...i", vectors, matrix)
 
 
 def trimmed(image: sitk.Image) -> sitk.Image | None:

@@ -111,7 +111,11 @@ def _axial_diameter_mm(voxels: Voxels, grid: Grid) -> float:
     directions = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
     longest = 0.0
     for height in np.unique(voxels[:, 0]):
-        points_mm = voxels[voxels[:, 0] == height][:, :0:-1] * grid.spacing_mm[:2]
+        section = voxels[voxels[:, 0] == height]
+        # The voxels run row by row, and only a row's two ends can touch a caliper.
+        breaks = np.flatnonzero(np.diff(section[:, 1]))
+        ends = section[np.concatenate([[0], breaks, breaks + 1, [-1]])]
+        points_mm = ends[:, :0:-1] * grid.spacing_mm[:2]
         longest = max(longest, float(np.ptp(points_mm @ directions, axis=0).max()))
     # Calipers go on the voxels' edges, not on their centres.
     return longest + min(grid.spacing_mm[:2])

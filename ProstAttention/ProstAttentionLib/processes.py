@@ -1,12 +1,13 @@
 """What every worker process does, whether it trains or analyses."""
 
-import multiprocessing
 import os
 import threading
 
 
 def exit_with_parent() -> None:
     """End this process when its parent does. An orphan would write over a resumed run's files."""
+    # Late, because a plain run needs this file but not that.
+    import multiprocessing
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

@@ -1,6 +1,7 @@
 """Linear resampling along one axis at a time, for grids whose axes are parallel.
 
-It gives what SimpleITK gives, several times faster.
+It gives what SimpleITK gives, several times faster. It uses no matrix products, because BLAS would
+leave threads spinning on the cores that the network needs next.
 """
 
 from collections.abc import Sequence
@@ -8,27 +9,44 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+_ON_A_VOXEL = 1e-6
+
 
 def resample_separably(
     voxels: NDArray[np.float32], positions: Sequence[NDArray[np.float64]]
 ) -> NDArray[np.float32]:
     """Average linear samples. For z, y and x, `positions` holds indices as (voxel, sample)."""
-    spans, (slices, rows, columns) = zip(*map(_weights, positions, voxels.shape), strict=True)
-    planes = rows @ voxels[spans] @ columns.T
-    if slices.shape[0] == slices.shape[1] and (slices.diagonal() > 1 - 1e-6).all():
-        return planes
-    return np.tensordot(slices, planes, 1)
+    taps = list(map(_taps, positions, voxels.shape))
+    voxels = voxels[tuple(slice(indices.min(), indices.max() + 1) for indices, _ in taps)]
+    # Gathering along x is the slowest, so it comes when the array is smallest.
+    shrinks = len(positions[1]) < voxels.shape[1]
+    for axis in (0, 1, 2) if shrinks else (2, 1, 0):
+        indices, weights = taps[axis]
+        indices, shape = indices - indices.min(), (-1, *[1] * (2 - axis))
+        if len(indices) == 1 and (weights == 1).all() and (np.diff(indices) == 1).all():
+            continue
+        total = voxels[_along(axis, indices[0])] * weights[0].reshape(shape)
+        for index, weight in zip(indices[1:], weights[1:], strict=True):
+            total += voxels[_along(axis, index)] * weight.reshape(shape)
+        voxels = total
+    return np.require(voxels, requirements=("C", "O"))
 
 
-def _weights(positions: NDArray[np.float64], count: int) -> tuple[slice, NDArray[np.float32]]:
-    """Return the span of an axis that is used, and each of its voxels' weight in each output."""
+def _along(axis: int, indices: NDArray[np.intp]) -> tuple[slice | NDArray[np.intp], ...]:
+    return (*[slice(None)] * axis, indices)
+
+
+def _taps(
+    positions: NDArray[np.float64], count: int
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """Return the voxels that each output sums, and their weights, both as (tap, output)."""
     # A voxel reaches half a step beyond its centre, and past that the image is 0.
-    inside = (positions >= -0.5) & (positions < count - 0.5)
-    clipped = np.clip(positions, 0, count - 1)
-    first, below = int(clipped.min()), clipped.astype(np.intp)
-    outputs, part = np.arange(len(positions))[:, None], clipped - below
-    weights = np.zeros((len(positions), below.max() + 2 - first))
-    np.add.at(weights, (outputs, below - first), inside * (1 - part))
-    np.add.at(weights, (outputs, below - first + 1), inside * part)
-    span = slice(first, min(int(np.ceil(clipped.max() - 1e-6)) + 1, count))
-    return span, (weights[:, : span.stop - first] / positions.shape[1]).astype(np.float32)
+    inside = ((positions >= -0.5) & (positions < count - 0.5)).T / positions.shape[1]
+    clipped = np.clip(positions.T, 0, count - 1)
+    below = (clipped + _ON_A_VOXEL).astype(np.intp)
+    part = clipped - below
+    if part.max() < _ON_A_VOXEL:
+        return below, inside.astype(np.float32)
+    indices = np.vstack([below, np.minimum(below + 1, count - 1)])
+    part = np.maximum(part, 0)
+    return indices, np.vstack([inside * (1 - part), inside * part]).astype(np.float32)

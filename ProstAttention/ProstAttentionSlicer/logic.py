@@ -25,6 +25,7 @@ from ProstAttentionSlicer.inputs import image_pair
 from ProstAttentionSlicer.job import BatchJob, Job
 from ProstAttentionSlicer.process import model_options
 from ProstAttentionSlicer.record import Record, Role
+from ProstAttentionSlicer.result_nodes import build_surfaces
 from ProstAttentionSlicer.scene_result import SceneResult
 from ProstAttentionSlicer.studies import OpenedStudy, load_member, load_study, series_of
 
@@ -75,7 +76,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         _ensure_packages(device)
         return Run(Job(pair, model_options(model, device)), t2w, adc, pair, model)
 
-    def finish(self, run: Run) -> SceneResult:
+    def finish(self, run: Run, *, with_surfaces: bool = True) -> SceneResult:
         """Wait for an analysis, put its result into the scene, and show it."""
         fresh = run.job.result()
         if not all(slicer.mrmlScene.IsNodePresent(volume) for volume in (run.t2w, run.adc)):
@@ -96,6 +97,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         if run.pair.source is not None:
             # The other process saw no DICOM headers, so it could not give the image numbers.
             result.to_result()
+        if with_surfaces:
+            build_surfaces(result.record)
         self.select(run.t2w, run.adc)
         self.show_t2w()
         _centre_on_first_lesion(result)
@@ -145,6 +148,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             result.record.origin = origin
             result.record.set_model(model)
             result.take(stored, opened.adc)
+            build_surfaces(result.record)
             self.select(opened.t2w, opened.adc, opened.dwi)
         self.show_reading_layout()
         _centre_on_first_lesion(result)

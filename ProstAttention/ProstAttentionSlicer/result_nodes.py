@@ -44,10 +44,10 @@ def write_gland(record: Record, result: Result) -> None:
     """Replace the gland."""
     node = _segmentation(record, Role.GLAND, f"ProstAttention gland ({RESEARCH_USE})")
     node.GetSegmentation().RemoveAllSegments()
+    node.RemoveClosedSurfaceRepresentation()
     add_segments(node, result.gland, {1: GLAND_SEGMENT})
     if result.findings.gland_edited:
         take_as_edited(node, GLAND_SEGMENT.id)
-    node.CreateClosedSurfaceRepresentation()
 
 
 def write_lesions(
@@ -64,7 +64,12 @@ def write_lesions(
         node.GetSegmentation().GetSegment(segment.id).SetTag(_LESION_TAG, str(new_ids[old]))
         if result.findings.lesion(old).review.outline_edited:
             take_as_edited(node, segment.id)
-    node.CreateClosedSurfaceRepresentation()
+
+
+def build_surfaces(record: Record) -> None:
+    """Give the gland and the lesions their surfaces for the 3D view."""
+    for node in filter(None, (record[Role.GLAND], record[Role.LESIONS])):
+        node.CreateClosedSurfaceRepresentation()
 
 
 def write_maps(record: Record, result: Result) -> None:

@@ -24,6 +24,7 @@ from ProstAttentionLib.second_opinion.opinions import SecondOpinion
 from ProstAttentionLib.segments import GLAND_SEGMENT
 from ProstAttentionLib.storage.result_folder import save_result
 from ProstAttentionSlicer import display, packages, result_nodes, views
+from ProstAttentionSlicer.adc_shift import remember_shift, with_current_shift
 from ProstAttentionSlicer.images import VolumeNode, linear_parent
 from ProstAttentionSlicer.inputs import image_pair
 from ProstAttentionSlicer.radiomics_overlay import write_overlay
@@ -157,7 +158,9 @@ class SceneResult:
         record.findings = self._with_edits_marked()
         exam = self._exam()
         outlines = result_nodes.read_outlines(record, exam.output_grid)
-        result = remeasure(record.findings, exam, outlines, record.model)
+        result = remeasure(
+            with_current_shift(record, record.findings), exam, outlines, record.model
+        )
         result_nodes.write_not_assessed(record, result)
         if record.radiomics_map:
             self._draw_radiomics_map(record.radiomics_map, result)
@@ -186,6 +189,7 @@ class SceneResult:
                 findings = replace(findings, gland_edited=run.findings.gland_edited)
                 result_nodes.write_gland(record, run)
             record.findings = findings
+            remember_shift(record, findings)
             result_nodes.write_lesions(record, run, findings, new_ids)
             result_nodes.write_maps(record, run)
             display.apply_style(record)

@@ -89,6 +89,7 @@ def with_20_candidates(result):
 
 def time_module(options, scratch):
     from PyQt5.QtCore import QTimer
+    from PyQt5.QtTest import QTest
 
     from ProstAttentionSlicer.record import Role
     from slicer_host.window import Window
@@ -103,6 +104,10 @@ def time_module(options, scratch):
     def run():
         window.click("runButton")
         window.wait_until_idle()
+        while not window.result.gland_node.GetSegmentation().ContainsRepresentation(
+            "Closed surface"
+        ):
+            QTest.qWait(1)
 
     show("Run click to segments in the scene", run)
     window.settle()

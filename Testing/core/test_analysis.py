@@ -80,10 +80,10 @@ def test_the_back_ends_agree_to_one_in_ten_thousand(phantom, result):
 def test_a_gpu_that_is_listed_but_broken_counts_as_absent(phantom, monkeypatch, name, backend):
     working = backend.load
 
-    def load(weights, architecture, members, device):
-        if device == "cuda":
+    def load(*arguments):
+        if arguments[-1] == "cuda":
             raise RuntimeError("the driver is too old")
-        return working(weights, architecture, members, device)
+        return working(*arguments)
 
     monkeypatch.setattr(backends, "_recent", OrderedDict())
     monkeypatch.setattr(backend, "offers_cuda", lambda: True)

@@ -194,3 +194,30 @@ def test_the_manuals_console_example_runs_without_a_main_window(
     )[1]
     exec(example.replace("/data/study", str(study)).replace("/data/out", str(tmp_path)), {})
     assert {"report.html", "seg.dcm", "result.json"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_the_adcs_shift_turns_with_both_volumes_and_ends_if_the_user_moves_the_adc(
+    window, phantom, tmp_path
+):
+    t2w, adc = (
+        load(phantom.t2w, tmp_path, "t2w"),
+        load(moved(phantom.adc, offset_mm=(3, 0, 0)), tmp_path, "adc"),
+    )
+    both = put_under(t2w, np.eye(4))
+    own = put_under(adc, np.eye(4))
+    own.SetAndObserveTransformNodeID(both.GetID())
+    window.run()
+    assert "The ADC was moved" in window.ui.modelLabel.text
+    before = window.result.findings
+    assert before.adc_shift_lps_mm == pytest.approx((-3, 0, 0), abs=0.6)
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("z", 30, degrees=True).as_matrix()
+    slicer.util.updateTransformMatrixFromArray(both, turn)
+    assert window.result.findings.lesion(1).adc_mean == pytest.approx(
+        before.lesion(1).adc_mean, abs=2
+    )
+    slicer.util.updateTransformMatrixFromArray(own, translation((3, 0, 0)))
+    assert window.result.findings.adc_shift_lps_mm == (0, 0, 0)
+    assert window.result.findings.lesion(1).adc_mean == pytest.approx(
+        before.lesion(1).adc_mean, rel=0.03
+    )

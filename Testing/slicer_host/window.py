@@ -82,6 +82,7 @@ class Window:
         self.settle()
         self.click("runButton")
         self.wait_until_idle()
+        self.settle()
 
     def wait_until_idle(self, button="cancelButton"):
         deadline = time.monotonic() + 120

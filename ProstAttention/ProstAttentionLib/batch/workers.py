@@ -3,14 +3,16 @@
 import multiprocessing
 import os
 import signal
+import tempfile
 from collections.abc import Generator, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 import SimpleITK as sitk
 
+from ProstAttentionLib.atomic import draft_folder
 from ProstAttentionLib.batch.one_exam import Settings, process
 from ProstAttentionLib.batch.status import State, Status
 from ProstAttentionLib.cohort.member import Member
@@ -31,13 +33,14 @@ def process_all(
 
     def feed(worker: "_Worker | None") -> None:
         if (task := next(waiting, None)) is not None:
-            worker = worker or _Worker(output, settings, threads)
+            worker = worker or _Worker(scratch, settings, threads)
             busy[worker.pipe] = worker
             worker.give(task)
         elif worker is not None:
             worker.stop()
 
-    try:
+    with draft_folder(output) as scratch, ExitStack() as ending:
+        ending.callback(lambda: [worker.stop() for worker in busy.values()])
         for _ in range(jobs):
             feed(None)
         while busy:
@@ -47,18 +50,15 @@ def process_all(
                 del busy[worker.pipe]
                 feed(worker if is_alive else None)
                 yield status
-    finally:
-        for worker in busy.values():
-            worker.stop()
 
 
 class _Worker:
     """One process with one exam at a time, so that its death names the exam."""
 
-    def __init__(self, output: Path, settings: Settings, threads: int) -> None:
+    def __init__(self, scratch: Path, settings: Settings, threads: int) -> None:
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, output, settings, threads))
+        self._process = context.Process(target=_serve, args=(theirs, scratch, settings, threads))
         self._process.start()
         theirs.close()
 
@@ -81,12 +81,14 @@ class _Worker:
         self.pipe.close()
 
 
-def _serve(pipe: Connection, output: Path, settings: Settings, threads: int) -> None:
+def _serve(pipe: Connection, scratch: Path, settings: Settings, threads: int) -> None:
     exit_with_parent()
+    # A worker that is killed cannot remove its temporary files, so they go where the batch can.
+    tempfile.tempdir = str(scratch)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ[THREADS_VARIABLE] = str(threads)
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     with suppress(EOFError):
         while True:
             member, waiting = pipe.recv()
-            pipe.send(process(member, waiting, output, settings))
+            pipe.send(process(member, waiting, scratch.parent, settings))

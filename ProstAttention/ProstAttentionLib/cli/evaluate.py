@@ -44,7 +44,7 @@ def _evaluate_detector(options: Namespace) -> None:
         raise InputError("--outlined chooses findings for classifiers; add --second-opinions.")
     model = load_model(options.model)
     point = model.manifest.calibration.choose(options.fp_per_patient, options.threshold)
-    points = read_points(options.points, ["isup"]) if options.points else {}
+    points = read_points(options.points, grades_only=True) if options.points else {}
     assessment = assess_with(options, model, Settings(points=points, gallery_at=point))
     say_metrics(write_evaluation(assessment, model.manifest, point, options.output))
 

@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ProstAttentionLib.classifier import Question
@@ -28,14 +27,17 @@ class MarkedPoint:
         return None if rank is None else list(GleasonGroup)[rank]
 
 
-def read_points(path: Path, required: Collection[str] = ()) -> dict[str, list[MarkedPoint]]:
-    """Return each exam's points by exam id."""
+def read_points(path: Path, *, grades_only: bool = False) -> dict[str, list[MarkedPoint]]:
+    """Return each exam's points by exam id. `grades_only` needs `isup` and reads only that."""
     points = defaultdict(list)
-    for row in read_table(path, ["id", "pos", *required], _ALIASES):
+    for row in read_table(path, ["id", "pos", *["isup"] * grades_only], _ALIASES):
         numbers = row.cells.get("pos", "").split()
         valid = all(re.fullmatch(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", n.lower()) for n in numbers)
         if "id" not in row.cells or len(numbers) != 3 or not valid:
             raise row.error("needs an id and a pos of three numbers with spaces between them")
         position = tuple(float(number.replace(",", ".")) for number in numbers)
-        points[row.cells["id"]].append(MarkedPoint(position, labels_of(row)))
+        read = replace(
+            row, cells={k: v for k, v in row.cells.items() if k == "isup" or not grades_only}
+        )
+        points[row.cells["id"]].append(MarkedPoint(position, labels_of(read)))
     return dict(points)

@@ -1,7 +1,9 @@
 """Opens a model's networks with ONNX Runtime or Torch, on the device that the user chose."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,13 +11,15 @@ import numpy as np
 
 from ProstAttentionLib.errors import InputError, missing_extra
 from ProstAttentionLib.model import Model
-from ProstAttentionLib.network import BACKENDS, DEVICES
+from ProstAttentionLib.network import BACKENDS, DEVICES, THREADS_VARIABLE
 from ProstAttentionLib.network.architecture import Architecture
 from ProstAttentionLib.network.inputs import Volume
+from ProstAttentionLib.processes import usable_cores
 
 Forward = Callable[[Volume], Volume]
 
 _PIXELS_PER_CALL = 40_000
+_MOST_THREADS = 8
 _NETWORKS_KEPT_OPEN = 12
 _recent: OrderedDict[object, tuple[Forward, str]] = OrderedDict()
 
@@ -27,14 +31,19 @@ class OpenNetwork:
     forward: Forward
     device: str
     architecture: Architecture
+    at_once: int = 0
+    """If above 0, single slices run on this many threads. That beats threads within each layer."""
 
     def __call__(self, slices: Volume) -> Volume:
         """Return probabilities as (class, slice, row, column), a few slices at a time."""
-        count, step = len(slices), max(1, _PIXELS_PER_CALL // slices[0, 0].size)
+        count = len(slices)
+        step = 1 if self.at_once else max(1, _PIXELS_PER_CALL // slices[0, 0].size)
         if self.architecture.is_volumetric:
             step = count + -count % self.architecture.stride
             slices = slices[np.minimum(np.arange(step), count - 1)]
-        parts = [self.forward(slices[at : at + step]) for at in range(0, count, step)]
+        chunks = (slices[at : at + step] for at in range(0, count, step))
+        with ThreadPoolExecutor(self.at_once or 1) as pool:
+            parts = list(pool.map(self.forward, chunks))
         return np.ascontiguousarray(np.concatenate(parts)[:count].swapaxes(0, 1))
 
 
@@ -46,7 +55,9 @@ def open_network(model: Model, name: str, backend: str, device: str) -> OpenNetw
         )
     architecture = getattr(model.manifest, name).architecture
     file_name = f"{name}.{'onnx' if backend == 'onnx' else 'safetensors'}"
-    return OpenNetwork(*_reuse_or_open(model, file_name, architecture, device), architecture)
+    forward, used = _reuse_or_open(model, file_name, architecture, device)
+    by_slice = (backend, used) == ("onnx", "cpu") and not architecture.is_volumetric
+    return OpenNetwork(forward, used, architecture, _threads() if by_slice else 0)
 
 
 def open_classifier(model: Model, file_name: str) -> Forward:
@@ -89,7 +100,11 @@ def _open(
         if is_onnx or architecture is None:
             from ProstAttentionLib.network import onnx_backend
 
-            load, offers_cuda = partial(onnx_backend.load, weights), onnx_backend.offers_cuda
+            threads = _threads() if architecture and architecture.is_volumetric else 1
+            load, offers_cuda = (
+                partial(onnx_backend.load, weights, threads),
+                onnx_backend.offers_cuda,
+            )
         else:
             from ProstAttentionLib.network import torch_backend
 
@@ -114,6 +129,11 @@ def _open(
     elif device == "cuda":
         raise _no_gpu(is_onnx=is_onnx)
     return load("cpu"), "cpu"
+
+
+def _threads() -> int:
+    limit = os.environ.get(THREADS_VARIABLE, "")
+    return max(1, int(limit)) if limit.isdecimal() else min(usable_cores(), _MOST_THREADS)
 
 
 def _no_gpu(*, is_onnx: bool) -> InputError:

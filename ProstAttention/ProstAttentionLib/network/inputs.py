@@ -117,7 +117,10 @@ def _local_level(t2w: Volume, pixel_mm: float) -> Volume:
         np.exp(-0.5 * (np.subtract.outer(steps, steps) * pixel_mm / _LOCAL_RADIUS_MM) ** 2)
         for steps in map(np.arange, t2w.shape[1:])
     )
-    signal, weight = (rows @ part.sum(axis=0) @ columns for part in (t2w, t2w > 0))
+    signal, weight = (
+        np.einsum("ij,jk->ik", rows, np.einsum("ij,jk->ik", part.sum(axis=0), columns))
+        for part in (t2w, t2w > 0)
+    )
     level = signal / np.maximum(weight, 1e-6)
     # Without a floor, the noise in the air around the patient would be raised to tissue level.
     return np.maximum(level, 0.25 * level.max() + 1e-12).astype(np.float32)

@@ -8,7 +8,6 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
-from ProstAttentionLib.network import THREADS_VARIABLE
 from ProstAttentionLib.network.inputs import Volume
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -22,13 +21,13 @@ def offers_cuda() -> bool:
     return _PROVIDERS["cuda"] in onnxruntime.get_available_providers()
 
 
-def load(weights: bytes, device: str) -> Callable[[Volume], Volume]:
-    """Return the forward pass."""
+def load(weights: bytes, threads: int, device: str) -> Callable[[Volume], Volume]:
+    """Return the forward pass, which several threads may call at once."""
     if device == "cuda":
         # This finds the CUDA libraries that pip installed beside onnxruntime-gpu.
         onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(os.environ.get(THREADS_VARIABLE, "0"))
+    options.intra_op_num_threads = threads
     options.log_severity_level = _ERRORS_ONLY
     # Idle threads that spin would take the cores from the resampling that follows.
     options.add_session_config_entry("session.force_spinning_stop", "1")

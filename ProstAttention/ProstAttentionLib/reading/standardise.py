@@ -26,12 +26,12 @@ _SMALLEST_MEASURED_ADC = 50.0
 def to_exam(pair: ImagePair) -> Exam:
     """Build an exam, or raise an error that says what is wrong with the images."""
     notes = list(pair.notes)
-    t2w = _clean_t2w(*_checked(pair.t2w, "T2w", notes))
-    adc_grid, adc = _checked(pair.adc, "ADC", notes)
-    _check_they_belong_together(t2w, adc_grid.image(adc))
+    t2w = _clean_t2w(_checked(pair.t2w, "T2w", notes))
+    adc = _checked(pair.adc, "ADC", notes)
+    _check_they_belong_together(t2w, adc)
     return Exam(
         t2w,
-        adc_grid.image(_clean_adc(adc)),
+        Grid.of(adc).image(_clean_adc(sitk.GetArrayFromImage(adc))),
         Grid.of(pair.t2w),
         tuple(notes),
         simulated=pair.t2w.HasMetaDataKey(SIMULATED_KEY),
@@ -40,8 +40,8 @@ def to_exam(pair: ImagePair) -> Exam:
     )
 
 
-def _checked(image: sitk.Image, role: str, notes: list[str]) -> tuple[Grid, Volume]:
-    """Return the image's finite voxels in axial order."""
+def _checked(image: sitk.Image, role: str, notes: list[str]) -> sitk.Image:
+    """Return the image in axial order, with finite float32 voxels."""
     size = image.GetSize()
     if len(size) != 3 or min(size) < _FEWEST_SLICES:
         count = min(size) if len(size) == 3 else 1
@@ -60,25 +60,27 @@ def _checked(image: sitk.Image, role: str, notes: list[str]) -> tuple[Grid, Volu
     grid = Grid.of(ordered)
     if abs(grid.axes[2, 2]) < np.cos(np.radians(_STEEPEST_TILT_DEGREES)):
         raise InputError(f"The {role} is sagittal or coronal; give the axial series.")
-    voxels = sitk.GetArrayViewFromImage(ordered).astype(np.float32)
+    ordered = sitk.Cast(ordered, sitk.sitkFloat32)
+    voxels = sitk.GetArrayViewFromImage(ordered)
     lowest, highest = voxels.min(), voxels.max()
     if not np.isfinite([lowest, highest]).all():
-        voxels[~np.isfinite(voxels)] = 0
+        voxels = np.nan_to_num(voxels, posinf=0, neginf=0)
+        ordered = grid.image(voxels)
         lowest, highest = voxels.min(), voxels.max()
         notes.append(f"The {role} has NaN or infinite voxels, which were treated as not imaged.")
     if lowest == highest:
         raise InputError(f"The {role} is blank, so no prostate can be found; export it again.")
-    return grid, voxels
+    return ordered
 
 
-def _clean_t2w(grid: Grid, voxels: Volume) -> sitk.Image:
+def _clean_t2w(image: sitk.Image) -> sitk.Image:
     """Put air at zero, as a standardised T2w does not, and trim the padding around the image."""
-    floor = min(float(np.percentile(_sparse(voxels), 0.5)), 0.0)
-    if floor < 0:
-        voxels -= floor
-    np.maximum(voxels, 0, out=voxels)
+    grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
+    if voxels.min() < 0:
+        voxels = np.maximum(voxels - min(float(np.percentile(_sparse(voxels), 0.5)), 0.0), 0)
+        image = grid.image(voxels)
     imaged = grid.around(grid.corners_of(voxels > 0))
-    return imaged.image(voxels[grid.spans(imaged)[::-1]])
+    return image if imaged.size == grid.size else image[grid.spans(imaged)]
 
 
 def _clean_adc(voxels: Volume) -> Volume:
@@ -110,8 +112,9 @@ def _check_they_belong_together(t2w: sitk.Image, adc: sitk.Image) -> None:
     size = (48, 48, min(native.size[2], 24))
     spacing_mm = tuple((np.array(native.size) * native.spacing_mm / size).tolist())
     probe = native.recentred(native.centre_mm, size, spacing_mm)
-    indices = Grid.of(adc).to_index(probe.points_of(np.ones(size[::-1], bool)))
-    shared = ((indices > -0.5) & (indices < np.array(adc.GetSize()) - 0.5)).all(axis=1)
+    shared = (
+        probe.values(Grid.of(adc).image(np.ones(adc.GetSize()[::-1], np.float32))).ravel() > 0.5
+    )
     if shared.sum() < 20:
         raise InputError(
             "The T2w and the ADC do not overlap in patient space; give two series of the same "

@@ -40,6 +40,8 @@ class ReviewSection:
         ui, result, lesion = self._panel.ui, self._panel.result, self._findings.picked
         ui.reviewSection.visible = result is not None
         ui.lesionEntries.visible = ui.editLesionButton.enabled = lesion is not None
+        model = result and result.record.model
+        ui.addPointButton.visible = bool(model and readers_classifiers(model))
         if result is None or lesion is None:
             ui.detailsLabel.text = _("Pick a lesion in the table to review it.")
             return
@@ -81,11 +83,6 @@ class ReviewSection:
 
     def _add_point(self) -> None:
         if result := self._panel.result:
-            model = result.record.model
-            if model is None or not readers_classifiers(model):
-                raise InputError(
-                    _("This result's model has no second opinion to give; run with one that has.")
-                )
             start_placing(result.record)
 
     def _open_editor(self, node: slicer.vtkMRMLSegmentationNode, segment_id: str | None) -> None:

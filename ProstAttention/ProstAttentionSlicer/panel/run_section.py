@@ -10,6 +10,7 @@ from ProstAttentionLib.network import DEVICES
 from ProstAttentionSlicer.logic import Run
 from ProstAttentionSlicer.panel.section import Panel
 from ProstAttentionSlicer.panel.watch import Watch
+from ProstAttentionSlicer.result_nodes import build_surfaces
 
 _POLL_MS = 15
 _BUNDLED_ROW, _BROWSE_ROW, _CHOSEN_ROW = range(3)
@@ -57,5 +58,7 @@ class RunSection:
         self.watch.start(run.job, lambda: self._panel.attempt(lambda: self._finish(run)))
 
     def _finish(self, run: Run) -> None:
-        self._panel.logic.finish(run)
+        record = self._panel.logic.finish(run, with_surfaces=False).record
+        # The slices are drawn first, and the window is not held for both.
+        qt.QTimer.singleShot(_POLL_MS, lambda: build_surfaces(record))
         self._panel.ui.examSection.collapsed = True
