@@ -57,7 +57,11 @@ class ExamSection:
             selector.setCurrentNode(logic.selected(role))
         t2w, adc = logic.selected("T2w"), logic.selected("ADC")
         series = {"T2w": series_of(t2w), "ADC": series_of(adc)}
-        show_text(ui.patientLabel, patient_text(source_of(series["T2w"])) if series["T2w"] else "")
+        origin = (result := self._panel.result) and result.record.origin
+        whose = _("Exam {name} of the batch").format(name=origin.folder.name) if origin else ""
+        show_text(
+            ui.patientLabel, patient_text(source_of(series["T2w"])) if series["T2w"] else whose
+        )
         used = [f"{role}: {one.label}." for role, one in series.items() if one]
         show_text(ui.seriesLabel, "\n".join(remarks("series", t2w, adc) or used))
         ui.seriesPickers.visible = self._listing is not None

@@ -46,6 +46,8 @@ class LesionTable:
         changed = [(at, row) for at, row in enumerate(rows) if self._rows[at : at + 1] != [row]]
         for at, (colour, cells) in changed:
             items = [qt.QTableWidgetItem(text) for text in cells[: len(headings)]]
+            # Several second opinions can be wider than their column.
+            items[-1].setToolTip(cells[len(items) - 1])
             if colour is not None:
                 items[0].setIcon(_swatch(colour))
             for column, item in enumerate(items):
