@@ -126,6 +126,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/second_opinion/inputs.py
   ProstAttentionLib/second_opinion/opinions.py
   ProstAttentionLib/segments.py
+  ProstAttentionLib/separable.py
   ProstAttentionLib/simulation/__init__.py
   ProstAttentionLib/simulation/brush.py
   ProstAttentionLib/simulation/fields.py
@@ -172,6 +173,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/views/windowing.py
   ProstAttentionLib/wording.py
   ProstAttentionSlicer/__init__.py
+  ProstAttentionSlicer/adc_shift.py
   ProstAttentionSlicer/display.py
   ProstAttentionSlicer/images.py
   ProstAttentionSlicer/inputs.py

@@ -13,7 +13,9 @@ from ProstAttentionLib.exam import NO_SHIFT, Exam
 from ProstAttentionLib.network.inputs import Mask, Volume
 from ProstAttentionLib.preprocessing import Crop, adc_on
 
-_REACH_MM = 8.0
+_REACH_MM = 10.0
+_RIM_MM = 2.0
+"""Left out of the match, because the fat around the gland is bright on the T2w alone."""
 _FINEST_MM, _COARSEST_MM = 0.6, 3.5
 """The detail that is matched. Coarser shading differs between the two images."""
 _LEAST_CORRELATION = 0.15
@@ -32,11 +34,17 @@ def _adc_shift_mm(images: Crop, gland: Mask) -> tuple[float, ...]:
     Within the gland, fluid is bright and dense tissue dark on both images, so their detail
     correlates. Without a clear best match, the ADC stays where it is.
     """
-    slices = (gland & (images.adc > 0)).any(axis=(1, 2))
-    inside, pixel_mm = gland[slices], images.grid.spacing_mm[0]
-    if inside.sum() < _FEWEST_VOXELS:
+    pixel_mm, measured = images.grid.spacing_mm[0], images.adc > 0
+    rim, core = round(_RIM_MM / pixel_mm), gland
+    for axis in (1, 2):
+        core = np.all([np.roll(core, step, axis) for step in range(-rim, rim + 1)], axis=0)
+    if (core & measured).sum() < _FEWEST_VOXELS:
         return NO_SHIFT
-    t2w, adc = (_detail(image[slices], pixel_mm) for image in (images.t2w, images.adc))
+    slices = (core & measured).any(axis=(1, 2))
+    inside = core[slices]
+    # The edge of a blanked region is no anatomy.
+    filled = np.where(measured, images.adc, np.median(images.adc[core & measured]))
+    t2w, adc = (_detail(image[slices], pixel_mm) for image in (images.t2w, filled))
     t2w = (t2w - t2w[inside].mean()) * inside
     reach = round(_REACH_MM / pixel_mm)
     energy = _overlaps(inside.astype(np.float32), adc**2, reach) * np.square(t2w).sum(dtype=float)

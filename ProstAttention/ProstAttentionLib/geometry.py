@@ -78,7 +78,7 @@ class Grid:
         """Return two opposite corner voxels of the box around a mask, or around the whole grid."""
         if mask is None:
             return self.to_patient([(0, 0, 0), np.array(self.size) - 1])
-        shadow = mask.any(axis=0)
+        shadow = np.asarray(mask.any(axis=0))
         profiles = (shadow.any(axis=0), shadow.any(axis=1), mask.any(axis=(1, 2)))
         spans = [np.flatnonzero(profile)[[0, -1]] for profile in profiles]
         return self.to_patient(np.transpose(spans))

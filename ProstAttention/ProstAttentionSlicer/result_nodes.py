@@ -70,6 +70,9 @@ def build_surfaces(record: Record) -> None:
     """Give the gland and the lesions their surfaces for the 3D view."""
     for node in filter(None, (record[Role.GLAND], record[Role.LESIONS])):
         node.CreateClosedSurfaceRepresentation()
+    # A camera that was aimed before the surfaces existed would clip them away.
+    for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        camera.ResetClippingRange()
 
 
 def write_maps(record: Record, result: Result) -> None:

@@ -93,5 +93,6 @@ def test_points_in_the_prostatex_2_form(tmp_path):
     (tmp_path / "p.csv").write_text(
         "ProxID,fid,pos,zone,ggg\nA,1,25.7 31.8 -38.5,PZ,5\nA,2,1 2 3,TZ,\n"
     )
-    ((point,),) = read_points(tmp_path / "p.csv").values()
+    ((point, ungraded),) = read_points(tmp_path / "p.csv").values()
+    assert ungraded.gleason is None
     assert (point.position_lps_mm, point.gleason) == ((25.7, 31.8, -38.5), ">=8")

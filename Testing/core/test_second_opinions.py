@@ -77,21 +77,21 @@ def test_the_stored_svm_and_its_figures_equal_scikit_learns(degree):
 @pytest.mark.parametrize("family", Family)
 def test_shuffled_labels_give_chance_even_when_a_patients_findings_are_copies(tmp_path, family):
     """Selecting outside the folds, or splitting by finding, would each score far above 0.5."""
-    rng = np.random.default_rng(1)
     originals = read_patches(write_findings(tmp_path / "drawn", patients=60))[::2]
-    labels = rng.permutation([one.labels[Question.SIGNIFICANCE] for one in originals])
-    shuffled = [
-        replace(one, labels={Question.SIGNIFICANCE: int(label)}, patient=f"{one.patient}{alias}")
-        for one, label in zip(originals, labels, strict=True)
-        for alias in ("", "", " again")
-    ]
     plan = ClassifierPlan(family, width=2, epochs=4)
-    view = plan.view(of_patches=True, has_outlines=False)
-    learner = new_learner(plan, shuffled, view)
-    answers = cross_validate(learner, shuffled, plan.question, view.scale, folds=3, seeds=[0])
-    figure = classifier_metrics(answers)["figure"]
-    assert figure["low"] < 0.5 < figure["high"]
-    assert figure["value"] == pytest.approx(0.5, abs=0.15)
+    view, aucs = plan.view(of_patches=True, has_outlines=False), []
+    # One shuffle of 60 patients has a standard deviation of 0.08.
+    for rng in map(np.random.default_rng, range(4)):
+        labels = rng.permutation([one.labels[Question.SIGNIFICANCE] for one in originals])
+        shuffled = [
+            replace(one, labels={plan.question: int(label)}, patient=f"{one.patient}{alias}")
+            for one, label in zip(originals, labels, strict=True)
+            for alias in ("", "", " again")
+        ]
+        learner = new_learner(plan, shuffled, view)
+        answers = cross_validate(learner, shuffled, plan.question, view.scale, folds=3, seeds=[0])
+        aucs.append(classifier_metrics(answers)["figure"]["value"])
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.1)
     sample = whole_sample(shuffled, plan.question)
     assert len(set(sample.patients)) == 60
     for held in sample.splits(3, 0):

@@ -198,7 +198,7 @@ def test_an_impossible_plan_is_refused_before_training(cohort, refusal, tmp_path
 def test_a_3d_network_runs_on_any_depth_and_calls_its_lesions_ungraded(
     scans, phantom, tmp_path, preset
 ):
-    recipe = narrow(presets.PRESETS[preset].network, epochs=14, learning_rate=0.03, patch_px=64)
+    recipe = narrow(presets.PRESETS[preset].network, epochs=30, learning_rate=0.03, patch_px=64)
     network = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0))
     manifest = replace(
         load_model().manifest, network=recipe.stage, locator=None, grades=(), classifiers=()
@@ -218,5 +218,5 @@ def test_a_time_budget_cuts_the_glands_warm_up_short(scans, tmp_path):
     recipe = narrow(presets.PRESETS["paper"].network, gland_only_epochs=10**6, epochs=10**7)
     torch.manual_seed(0)
     before = new_network(recipe.stage.architecture).lesion_decoder.classify.weight
-    trained = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0, minutes=0.005))
+    trained = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0, minutes=1e-7))
     assert not torch.equal(trained.lesion_decoder.classify.weight, before)

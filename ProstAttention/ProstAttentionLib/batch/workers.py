@@ -39,8 +39,12 @@ def process_all(
         elif worker is not None:
             worker.stop()
 
+    def stop_all() -> None:
+        for worker in busy.values():
+            worker.stop()
+
     with draft_folder(output) as scratch, ExitStack() as ending:
-        ending.callback(lambda: [worker.stop() for worker in busy.values()])
+        ending.callback(stop_all)
         for _ in range(jobs):
             feed(None)
         while busy:
