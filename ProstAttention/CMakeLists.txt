@@ -211,6 +211,8 @@ set(MODULE_PYTHON_RESOURCES
   ProstAttentionLib/models/default/model.json
   ProstAttentionLib/models/default/network.onnx
   ProstAttentionLib/models/default/network.safetensors
+  ProstAttentionLib/models/default/xmasnet-gleason.onnx
+  ProstAttentionLib/models/default/xmasnet-significance.onnx
   ProstAttentionLib/views/page.css
   Resources/Icons/ProstAttention.png
   Resources/Terminology/ProstAttention.term.json
