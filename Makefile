@@ -7,6 +7,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PROSTATTENTION_THREADS=1
 # Off-screen rendering for the Slicer tests, and the DICOM validator.
 SYSTEM_PACKAGES := libosmesa6 libgl1 libegl1 libglib2.0-0 libfontconfig1 libdbus-1-3 \
 	libxkbcommon0 libx11-6 fonts-dejavu-core dicom3tools git
+TRAIN := $(TEST)/bin/prostattention train --name bundled --guided-development
+ADD_CLASSIFIER = $(TRAIN) "$(DATA)/findings" --research-only --repeats 2 \
+	--cohort-name PROSTATEx --licence "CC BY 3.0"
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test test-slicer-versions system-packages bundled-model
@@ -24,12 +27,14 @@ test: system-packages $(TEST)/ready
 test-slicer-versions: system-packages $(SLICER)/ready
 	$(ONE_THREAD) $(SLICER)/bin/pytest --numprocesses 2 --dist loadfile Testing/core
 
-# The recipe of the bundled model. It resumes where it stopped.
+# The recipe of the bundled model. The detector's training resumes where it stopped.
 bundled-model: $(TEST)/ready
-	$(if $(DATA),,$(error Set DATA to the folder that holds exams/ and exams.csv))
-	$(TEST)/bin/prostattention train "$(DATA)/exams" -o build/bundled-model \
-		--epochs 450 --folds 3 --seed 0 --jobs 3 --name bundled --guided-development \
+	$(if $(DATA),,$(error Set DATA to the folder that holds exams/ with exams.csv and findings/))
+	$(TRAIN) "$(DATA)/exams" -o build/detector --epochs 450 --folds 3 --seed 0 --jobs 3 \
 		--cohort-name "PROSTATEx and PI-CAI" --licence "CC BY-NC 4.0"
+	$(ADD_CLASSIFIER) --model build/detector -o build/gleason --preset xmasnet --head gleason
+	$(ADD_CLASSIFIER) --model build/gleason -o build/radiomics --preset radiomics
+	$(ADD_CLASSIFIER) --model build/radiomics -o build/bundled-model --preset xmasnet --images adc
 	cp build/bundled-model/*.* ProstAttention/ProstAttentionLib/models/default/
 
 $(DEMO)/ready: pyproject.toml

@@ -19,6 +19,8 @@ from ProstAttentionLib.geometry import Grid, to_axial_order
 from ProstAttentionLib.model import load_model
 from ProstAttentionLib.reading.pair import ImagePair
 
+RATES = (0.25, 0.5, 1, 1.5, 2)
+
 
 def scaled(image, factors):
     return Grid.of(image).image((sitk.GetArrayFromImage(image) * factors).astype(np.float32))
@@ -65,7 +67,8 @@ def main():
     options = parser.parse_args()
     ensemble = load_model(options.model)
     folds = fold_models(options.model)
-    point = ensemble.manifest.calibration.at_false_positives(1)
+    calibration = ensemble.manifest.calibration
+    point = calibration.at_false_positives(1)
 
     held_out, unseen = split_cohort(options.cohort, options.model)
     for change in CHANGES:
@@ -82,9 +85,10 @@ def main():
         *((f"fold {n}", m) for n, m in enumerate(folds, 1)),
         ("ensemble", ensemble),
     ):
-        results = (analyze(m.read_images(), model=model, threshold=point.threshold) for m in unseen)
-        shown = [len(result.findings.shown) for result in results]
-        print(f"{name:<24}{sum(shown)} shown on {len(unseen)} exams that none saw: {shown}")
+        results = [analyze(member.read_images(), model=model, threshold=0) for member in unseen]
+        scores = np.array([one.score for result in results for one in result.findings.shown])
+        shown = [int(sum(scores >= calibration.at_false_positives(r).threshold)) for r in RATES]
+        print(f"{name:<24}{shown} shown at {RATES} FP, on {len(unseen)} exams that none saw")
 
 
 if __name__ == "__main__":
