@@ -87,8 +87,8 @@ def main():
         drawn = np.mean([state["rounds"] for state in states]) * SCANS_PER_ROUND
         refused = sum("gave no result" in note for note in metrics["notes"])
         cells = detection_cells(load_model(run).manifest.calibration)
-        dice = figure_text(metrics["gland_dice"], 2)
-        print(f"| {name} | {drawn:.0f} | {cells} | {dice} | {refused} |", flush=True)
+        auroc, dice = (figure_text(metrics[key], 2) for key in ("patient_auroc", "gland_dice"))
+        print(f"| {name} | {drawn:.0f} | {cells} | {auroc} | {dice} | {refused} |", flush=True)
     curve = threshold_curve(options.cohort, options.output / "default")
     print(f"| ADC threshold | | {detection_cells(curve)} |")
 

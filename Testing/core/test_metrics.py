@@ -11,9 +11,11 @@ from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.evaluation import froc, grading, picai_metrics
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.comparison import Truth, compare
+from ProstAttentionLib.evaluation.metrics import cohort_metrics
 from ProstAttentionLib.evaluation.outcomes import Detection, Outcome, TrueLesion
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.model import load_model
 from ProstAttentionLib.reference import UNCERTAIN, Reference
 from ProstAttentionLib.regions import components, regions
 
@@ -100,10 +102,17 @@ def test_auroc_and_average_precision_equal_picai_evals(seed):
         maps.append(scores)
         labels.append(label.astype(np.int32))
     oracle = picai_eval.evaluate(maps, labels, num_parallel_calls=1)
-    matches = [match for one in outcomes for match in picai_metrics.matches(one)]
+    matches = [picai_metrics.matches(one) for one in outcomes]
     assert 0 < oracle.AP < 1
     assert picai_metrics.patient_auroc(outcomes) == pytest.approx(oracle.auroc)
     assert picai_metrics.average_precision(matches) == pytest.approx(oracle.AP)
+
+
+def test_a_patient_without_lesions_or_candidates_counts_towards_average_precision():
+    outcomes = [outcome([MID], found(0.9, {0: 50})), Outcome("clear", "other", lesions=())]
+    point = load_model().manifest.calibration.at_false_positives(1)
+    figure = cohort_metrics(outcomes, point, graded=False)["average_precision"]
+    assert (figure["value"], figure["patients"]) == (1, 2)
 
 
 @pytest.mark.parametrize(

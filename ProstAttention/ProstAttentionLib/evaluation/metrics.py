@@ -22,7 +22,7 @@ def cohort_metrics(outcomes: Sequence[Outcome], point: OperatingPoint, *, graded
     """Compute every figure, each from the exams whose truth it needs."""
     outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
     known = [(one.patient, one) for one in outcomes if one.significant is not None]
-    matches = [(one.patient, match) for one in outlined for match in picai_metrics.matches(one)]
+    matches = [(one.patient, picai_metrics.matches(one)) for one in outlined]
     return {
         **_gland_metrics(outcomes),
         "patient_auroc": bootstrap(known, picai_metrics.patient_auroc),

@@ -43,8 +43,9 @@ def matches(outcome: Outcome) -> list[Match]:
     ]
 
 
-def average_precision(found: Sequence[Match]) -> float:
+def average_precision(exams: Sequence[Sequence[Match]]) -> float:
     """Return the area under precision against recall, where a missed lesion adds nothing."""
+    found = [match for exam in exams for match in exam]
     scored = [(true, score) for true, score in found if score > 0]
     total, reached = (sum(true for true, _ in part) for part in (found, scored))
     if not reached:
