@@ -17,7 +17,7 @@ from ProstAttentionLib.review import Review, Verdict
 from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
 from ProstAttentionLib.storage.image_writer import write_image
 from ProstAttentionLib.storage.result_folder import write_result
-from ProstAttentionLib.storage.segmentation_file import write_segmentation
+from ProstAttentionLib.storage.segmentation_file import segmentation_image
 from support.images import array, reordered
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -112,7 +112,7 @@ def test_an_image_that_a_full_disk_cut_short_is_noticed(result, tmp_path, name):
     write_result(result, tmp_path, [], name_patient=False)
     limit = (tmp_path / name).stat().st_size - 10
     images = {"gland.nii.gz": lambda path: write_image(result.gland, path)}
-    write = images.get(name, lambda path: write_segmentation(result, path))
+    write = images.get(name, lambda path: write_image(segmentation_image(result), path))
     earlier = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, earlier[1]))
     try:
@@ -120,6 +120,15 @@ def test_an_image_that_a_full_disk_cut_short_is_noticed(result, tmp_path, name):
             write(tmp_path / f"cut-{name}")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, earlier)
+
+
+def test_no_image_is_viewed_while_another_thread_writes(result, tmp_path, monkeypatch):
+    write, view, events = sitk.WriteImage, sitk.GetArrayViewFromImage, []
+    monkeypatch.setattr(sitk, "WriteImage", lambda *a, **k: events.append("w") or write(*a, **k))
+    monkeypatch.setattr(sitk, "GetArrayViewFromImage", lambda one: events.append("v") or view(one))
+    save_result(result, tmp_path, ["report", "targets", "features"])
+    assert events == sorted(events)
+    assert set(events) == {"v", "w"}
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(result, tmp_path, monkeypatch):

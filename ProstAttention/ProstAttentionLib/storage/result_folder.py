@@ -14,7 +14,7 @@ from ProstAttentionLib.reading.image_files import read_image_file
 from ProstAttentionLib.result import Findings, Result
 from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
 from ProstAttentionLib.storage.image_writer import write_image
-from ProstAttentionLib.storage.segmentation_file import write_segmentation
+from ProstAttentionLib.storage.segmentation_file import segmentation_image
 
 RESULT_NAME = "result.json"
 
@@ -74,19 +74,17 @@ def write_result(
     result: Result, draft: Path, exports: Collection[str], *, name_patient: bool
 ) -> None:
     """Write the result files, and exports that have been checked, into an empty folder."""
+    write_exports(result, exports, draft, name_patient=name_patient)
+    text = findings_to_json(result.findings, indent=1)
+    (draft / RESULT_NAME).write_text(text + "\n", encoding="utf-8")
+    images = {draft / _SEGMENTATION_NAME: segmentation_image(result)}
+    for name in _IMAGES:
+        if (image := getattr(result, name)) is not None:
+            images[draft / f"{name}.nii.gz"] = image
+    # SimpleITK releases the interpreter while it compresses. Nothing else may touch the images
+    # meanwhile: taking a view of one that is being written moves its voxels under other views.
     with ThreadPoolExecutor(2) as pool:
-        # SimpleITK releases the interpreter while it compresses.
-        writes = [pool.submit(write_segmentation, result, draft / _SEGMENTATION_NAME)]
-        writes += [
-            pool.submit(write_image, getattr(result, name), draft / f"{name}.nii.gz")
-            for name in _IMAGES
-            if getattr(result, name) is not None
-        ]
-        write_exports(result, exports, draft, name_patient=name_patient)
-        text = findings_to_json(result.findings, indent=1)
-        (draft / RESULT_NAME).write_text(text + "\n", encoding="utf-8")
-        for write in writes:
-            write.result()
+        list(pool.map(write_image, images.values(), images))
 
 
 def load_result(folder: Path | str) -> Result:

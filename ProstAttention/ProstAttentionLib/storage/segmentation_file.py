@@ -1,17 +1,14 @@
-"""Writes Slicer's `.seg.nrrd`, with the gland in one layer and the lesions in another."""
-
-from pathlib import Path
+"""Builds Slicer's `.seg.nrrd`, with the gland in one layer and the lesions in another."""
 
 import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.result import Result
 from ProstAttentionLib.segments import reported_segments
-from ProstAttentionLib.storage.image_writer import write_image
 
 
-def write_segmentation(result: Result, path: Path) -> None:
-    """Write the gland and the reported lesions."""
+def segmentation_image(result: Result) -> sitk.Image:
+    """Return the gland and the reported lesions, with Slicer's header fields."""
     lesions = result.findings.reported
     candidates = sitk.GetArrayViewFromImage(result.candidates)
     layers = np.zeros((*candidates.shape, 2), candidates.dtype)
@@ -41,4 +38,4 @@ def write_segmentation(result: Result, path: Path) -> None:
         }
         for key, value in fields.items():
             image.SetMetaData(f"Segment{index}_{key}", value)
-    write_image(image, path)
+    return image
