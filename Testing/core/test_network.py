@@ -56,7 +56,7 @@ def test_attention_multiplies_the_bottleneck_and_three_outputs_but_not_the_last(
     ("votes", "expected"),
     [((0.9, 0.9, 0.9), 0.9), ((0.9, 0.6, 0.3), 0.81), ((0.5, 0.05, 0.05), 0.2)],
 )
-def test_an_ensemble_keeps_peaks_high_without_widening_outlines(votes, expected):
+def test_an_ensemble_keeps_peaks_high_and_leaves_faint_rims_alone(votes, expected):
     members = [network("default") for _ in votes]
     for member, vote in zip(members, votes, strict=True):
         member.lesion_decoder.classify.weight.data.zero_()

@@ -18,7 +18,7 @@ from ProstAttentionLib.network.volumetric import VolumetricNet
 _LIFT_SHARE = 0.7
 """Set so that the bundled ensemble shows about as many candidates as each of its members."""
 _LIFT_FROM, _LIFT_FULL = 0.2, 0.4
-"""Mean probabilities. No lift up to the candidate threshold, so outlines stay the mean's."""
+"""Mean probabilities over which the lift sets in. Faint rims get none, so outlines grow little."""
 
 
 def new_network(architecture: Architecture) -> Segmenter:

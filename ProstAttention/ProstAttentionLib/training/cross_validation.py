@@ -33,7 +33,8 @@ _RULES = {
     Method.PAPER: CandidateRule(threshold=None, scored_by_peak=False),
     Method.THESIS: CandidateRule(threshold=0.5, scored_by_peak=False),
     # A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
-    Method.OURS: CandidateRule(threshold=0.2, scored_by_peak=True),
+    # Out of fold, outlines at 0.4 have about the true volume; lower ones sprawl.
+    Method.OURS: CandidateRule(threshold=0.4, scored_by_peak=True),
 }
 _VALIDATION_PARTS = 5
 
