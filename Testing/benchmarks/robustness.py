@@ -85,9 +85,9 @@ def main():
         *((f"fold {n}", m) for n, m in enumerate(folds, 1)),
         ("ensemble", ensemble),
     ):
-        results = [analyze(member.read_images(), model=model, threshold=0) for member in unseen]
-        scores = np.array([one.score for result in results for one in result.findings.shown])
-        shown = [int(sum(scores >= calibration.at_false_positives(r).threshold)) for r in RATES]
+        results = [analyze(member.read_images(), model=model) for member in unseen]
+        scores = [one.score for result in results for one in result.findings.lesions]
+        shown = [sum(map(calibration.at_false_positives(rate).shows, scores)) for rate in RATES]
         print(f"{name:<24}{shown} shown at {RATES} FP, on {len(unseen)} exams that none saw")
 
 

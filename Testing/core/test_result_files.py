@@ -111,13 +111,12 @@ def test_any_reviewed_findings_survive_their_json(result, data):
 def test_an_image_that_a_full_disk_cut_short_is_noticed(result, tmp_path, name):
     write_result(result, tmp_path, [], name_patient=False)
     limit = (tmp_path / name).stat().st_size - 10
-    images = {"gland.nii.gz": lambda path: write_image(result.gland, path)}
-    write = images.get(name, lambda path: write_image(segmentation_image(result), path))
+    image = result.gland if name == "gland.nii.gz" else segmentation_image(result)
     earlier = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, earlier[1]))
     try:
         with pytest.raises(OSError, match="could not be written"):
-            write(tmp_path / f"cut-{name}")
+            write_image(image, tmp_path / f"cut-{name}")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, earlier)
 
