@@ -94,6 +94,11 @@ class Findings:
         return tuple(one for one in self.shown if one.review.verdict is not Verdict.REJECTED)
 
     @property
+    def targets(self) -> tuple[Lesion, ...]:
+        """The reported lesions that the reader has not found benign: where to biopsy."""
+        return tuple(one for one in self.reported if not one.review.is_benign)
+
+    @property
     def has_readers_work(self) -> bool:
         """Whether anything here would be lost by analysing the exam afresh."""
         return self.gland_edited or any(lesion.is_readers_work for lesion in self.lesions)

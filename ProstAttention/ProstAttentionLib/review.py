@@ -20,6 +20,8 @@ class Verdict(StrEnum):
     """The reader's judgement of a lesion."""
 
     NOT_REVIEWED = "not reviewed"
+    REVIEWED = "reviewed"
+    """Neither accepted nor rejected, but with an entry. It follows from the entries."""
     ACCEPTED = "accepted"
     REJECTED = "rejected"
 
@@ -42,7 +44,16 @@ class Review:
             raise InputError("PI-RADS must be a whole number from 1 to 5.")
         if self.biopsy_isup not in (None, *range(len(BIOPSY_RESULTS))):
             raise InputError("The biopsy result must be 0 for benign, or ISUP grade group 1 to 5.")
-        object.__setattr__(self, "verdict", Verdict(self.verdict))
+        verdict = Verdict(self.verdict)
+        if verdict in (Verdict.NOT_REVIEWED, Verdict.REVIEWED):
+            entries = (self.pirads, self.biopsy_isup is not None, self.note, self.outline_edited)
+            verdict = Verdict.REVIEWED if any(entries) else Verdict.NOT_REVIEWED
+        object.__setattr__(self, "verdict", verdict)
+
+    @property
+    def is_benign(self) -> bool:
+        """Whether its biopsy was benign or, without a biopsy, its PI-RADS is 1 or 2."""
+        return self.pirads in (1, 2) if self.biopsy_isup is None else self.biopsy_isup == 0
 
 
 UNREVIEWED = Review()

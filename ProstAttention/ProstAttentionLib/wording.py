@@ -86,7 +86,7 @@ def gland_details(findings: Findings) -> list[str]:
             f"transition zone {gland.transition_zone_ml:.1f} mL."
         )
     if findings.psa_density is not None:
-        bound = "at most " * gland.cut_off
+        bound = "at most " if gland.cut_off else ""
         sentences.append(
             f"PSA {findings.psa:g} ng/mL, density {bound}{findings.psa_density:.2f} ng/mL/mL."
         )
@@ -107,7 +107,7 @@ def model_opinion(lesion: Lesion, findings: Findings) -> str:
 
 def opinion_cell(opinions: Sequence[SecondOpinion]) -> str:
     """Give second opinions as briefly as a table needs. A star marks an unvalidated one."""
-    return ", ".join(_answer(one) + "*" * (not one.validated) for one in opinions) or MISSING
+    return ", ".join(_answer(one) + _star(one) for one in opinions) or MISSING
 
 
 def opinion_text(opinion: SecondOpinion) -> str:
@@ -127,11 +127,15 @@ def opinion_key(opinions: Iterable[SecondOpinion]) -> str:
         Question.GLEASON: "Gleason group",
     }
     lines = (
-        f"Second opinion{'*' * (not one.validated)}: {subjects[one.question]}, "
+        f"Second opinion{_star(one)}: {subjects[one.question]}, "
         f"by {one.family.label}. {one.accuracy}"
         for one in opinions
     )
     return "\n".join(dict.fromkeys(lines))
+
+
+def _star(opinion: SecondOpinion) -> str:
+    return "" if opinion.validated else "*"
 
 
 def _answer(opinion: SecondOpinion) -> str:

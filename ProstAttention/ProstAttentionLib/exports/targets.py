@@ -13,7 +13,7 @@ _SCHEMA = (
 
 
 def write_targets(findings: Findings, path: Path) -> None:
-    """Write one locked point deep inside each reported lesion."""
+    """Write one locked point deep inside each reported lesion that is not benign."""
     points = [
         {
             "id": str(lesion.id),
@@ -23,7 +23,7 @@ def write_targets(findings: Findings, path: Path) -> None:
             "positionStatus": "defined",
             "locked": True,
         }
-        for lesion in findings.reported
+        for lesion in findings.targets
     ]
     markup = {
         "type": "Fiducial",
