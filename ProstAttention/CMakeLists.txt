@@ -87,6 +87,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/limits.py
   ProstAttentionLib/measurements.py
   ProstAttentionLib/model.py
+  ProstAttentionLib/native_paths.py
   ProstAttentionLib/network/__init__.py
   ProstAttentionLib/network/architecture.py
   ProstAttentionLib/network/backends.py
@@ -111,9 +112,12 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/radiomics/on_exam.py
   ProstAttentionLib/reading/__init__.py
   ProstAttentionLib/reading/dicom_inputs.py
+  ProstAttentionLib/reading/file_errors.py
   ProstAttentionLib/reading/image_files.py
   ProstAttentionLib/reading/inputs.py
+  ProstAttentionLib/reading/nifti.py
   ProstAttentionLib/reading/pair.py
+  ProstAttentionLib/reading/shear.py
   ProstAttentionLib/reading/standardise.py
   ProstAttentionLib/records.py
   ProstAttentionLib/reference.py

@@ -1,30 +1,35 @@
-"""Reads NIfTI, NRRD and MetaImage files, and refuses damaged ones."""
+"""Reads NIfTI, NRRD and MetaImage files, and refuses those that are damaged or unoriented."""
 
-import gzip
-import math
-import zlib
-from functools import partial
+import re
 from pathlib import Path
-from typing import BinaryIO
 
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.limits import check_voxel_count
+from ProstAttentionLib.native_paths import native_path
+from ProstAttentionLib.reading.file_errors import damaged_file, no_orientation
 
-_READERS = {
-    ".nii": "NiftiImageIO",
-    ".nii.gz": "NiftiImageIO",
+_NIFTI = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
+_ITK_READERS = {
     ".nrrd": "NrrdImageIO",
     ".nhdr": "NrrdImageIO",
     ".mha": "MetaImageIO",
     ".mhd": "MetaImageIO",
 }
+_DETACHED = (".nhdr", ".mhd")
+_HEADER_BYTES = 1 << 20
+_ORIENTED = {
+    # ITK itself writes no named space in four dimensions, and means LPS.
+    "NrrdImageIO": rb"(?im)^space: *(left|right|[lr][ap]s)|^space dimension: *4",
+    "MetaImageIO": rb"(?m)^ *(TransformMatrix|Orientation|Rotation) *[=:]",
+}
 
 
 def image_suffix(path: Path) -> str | None:
     """Return the path's image suffix in lower case, or None if it has none."""
-    return next((suffix for suffix in _READERS if path.name.lower().endswith(suffix)), None)
+    name = path.name.lower()
+    return next((suffix for suffix in (*_NIFTI, *_ITK_READERS) if name.endswith(suffix)), None)
 
 
 def read_image_file(path: Path, role: str) -> sitk.Image:
@@ -34,33 +39,43 @@ def read_image_file(path: Path, role: str) -> sitk.Image:
         raise InputError(
             f"The {role} file is not NIfTI, NRRD or MHA; give one of those, or a DICOM folder."
         )
+    if not path.is_file():
+        raise InputError(f"The {role} file does not exist; check its path.")
+    if suffix not in _NIFTI:
+        return _read_with_itk(path, suffix, role)
+    from ProstAttentionLib.reading.nifti import read_nifti
+
+    return read_nifti(path, _voxels_of(path, suffix, role) if "hdr" in suffix else path, role)
+
+
+def _voxels_of(header: Path, suffix: str, role: str) -> Path:
+    """Find the `.img` of a NIfTI pair."""
+    stem = header.name[: -len(suffix)]
+    for ending in (suffix.replace("hdr", "img"), ".img", ".img.gz", ".IMG"):
+        if (path := header.with_name(stem + ending)).is_file():
+            return path
+    raise InputError(f"The {role} file is a header whose .img file is missing; copy both.")
+
+
+def _read_with_itk(path: Path, suffix: str, role: str) -> sitk.Image:
     reader = sitk.ImageFileReader()
-    reader.SetImageIO(_READERS[suffix])
-    reader.SetFileName(str(path))
+    reader.SetImageIO(_ITK_READERS[suffix])
     try:
-        reader.ReadImageInformation()
-        check_voxel_count((*reader.GetSize(), reader.GetNumberOfComponents()), f"The {role} file")
-        if suffix.startswith(".nii"):
-            _check_nifti_is_whole(path, reader, compressed=suffix.endswith(".gz"))
-        return reader.Execute()
-    except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(
-            f"The {role} file is truncated or damaged and cannot be read; export or copy it again."
-        ) from error
-
-
-def _check_nifti_is_whole(path: Path, header: sitk.ImageFileReader, *, compressed: bool) -> None:
-    """ITK fills in whatever a NIfTI file lacks, without an error."""
-    voxels = math.prod(header.GetSize()) * header.GetNumberOfComponents()
-    needed = (
-        float(header.GetMetaData("vox_offset")) + voxels * int(header.GetMetaData("bitpix")) / 8
-    )
+        with native_path(path, needs_neighbours=suffix in _DETACHED) as name:
+            reader.SetFileName(name)
+            reader.ReadImageInformation()
+            size = (*reader.GetSize(), reader.GetNumberOfComponents())
+            check_voxel_count(size, f"The {role} file")
+            image = reader.Execute()
+    except RuntimeError as error:
+        if suffix in _DETACHED:
+            raise InputError(
+                f"The {role} file is a header whose data file is missing or damaged; copy both."
+            ) from error
+        raise damaged_file(role) from error
     with path.open("rb") as stream:
-        if (unzipped_size(stream) if compressed else path.stat().st_size) < needed:
-            raise EOFError
-
-
-def unzipped_size(stream: BinaryIO) -> int:
-    """Read a gzip stream to its end, which raises an error if it is cut or corrupt."""
-    with gzip.open(stream) as content:
-        return sum(map(len, iter(partial(content.read, 1 << 20), b"")))
+        oriented = re.search(_ORIENTED[_ITK_READERS[suffix]], stream.read(_HEADER_BYTES))
+    # A single slice has a better reason to be refused.
+    if not oriented and image.GetDimension() > 2:
+        raise no_orientation(role)
+    return image

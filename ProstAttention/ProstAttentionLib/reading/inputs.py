@@ -8,6 +8,7 @@ from typing import TypeAlias
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.reading.file_errors import no_orientation
 from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
 
@@ -40,9 +41,20 @@ def read_pair(t2w: ImageSource, adc: ImageSource | None = None) -> ImagePair:
     return replace(pair, t2w=_only_volume(pair.t2w, "T2w"), adc=_only_volume(pair.adc, "ADC"))
 
 
+def read_t2w(t2w: ImageSource) -> ImagePair:
+    """Read a T2w alone."""
+    opened = _open(t2w, "T2w")
+    if isinstance(opened, Path):
+        raise InputError("A T2w without its ADC must be a NIfTI, NRRD or MHA file; convert it.")
+    image = _only_volume(opened, "T2w")
+    return ImagePair(image, image * 0, has_adc=False)
+
+
 def _open(source: ImageSource, role: str) -> sitk.Image | Path:
     """Return the image, or the path of what can only be DICOM."""
     if isinstance(source, sitk.Image):
+        if _was_read_unoriented(source):
+            raise no_orientation(role)
         return source
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The {role} must be a path or a SimpleITK image, which has geometry.")
@@ -50,6 +62,15 @@ def _open(source: ImageSource, role: str) -> sitk.Image | Path:
     if not path.exists():
         raise InputError(f"The {role} path does not exist; check its spelling.")
     return path if path.is_dir() or image_suffix(path) is None else read_image_file(path, role)
+
+
+def _was_read_unoriented(image: sitk.Image) -> bool:
+    """Recognise a NIfTI file whose missing orientation SimpleITK has filled in."""
+    unset = (
+        image.HasMetaDataKey(key) and image.GetMetaData(key) == "0"
+        for key in ("qform_code", "sform_code")
+    )
+    return all(unset) and image.GetDirection() == (1, 0, 0, 0, 1, 0, 0, 0, 1)
 
 
 def _only_volume(image: sitk.Image, role: str) -> sitk.Image:
@@ -63,7 +84,7 @@ def _only_volume(image: sitk.Image, role: str) -> sitk.Image:
 
 
 def _volumes(image: sitk.Image) -> list[sitk.Image]:
-    """Split off a fourth axis. NIfTI stores it as an axis, and NRRD as components."""
+    """Split off a fourth axis. An image has it as an axis, or as components."""
     if image.GetNumberOfComponentsPerPixel() > 1:
         count = image.GetNumberOfComponentsPerPixel()
         return [sitk.VectorIndexSelectionCast(image, index) for index in range(count)]

@@ -17,3 +17,5 @@ class ImagePair:
     source: DicomSource | None = field(default=None, repr=False)
     choices: tuple[str, ...] = ()
     """Which DICOM series were used, and why."""
+    has_adc: bool = True
+    """If not, `adc` is a blank that stands in for it."""

@@ -27,11 +27,15 @@ def to_exam(pair: ImagePair) -> Exam:
     """Build an exam, or raise an error that says what is wrong with the images."""
     notes = list(pair.notes)
     t2w = _clean_t2w(_checked(pair.t2w, "T2w", notes))
-    adc = _checked(pair.adc, "ADC", notes)
-    _check_they_belong_together(t2w, adc)
+    if not pair.has_adc:
+        adc = t2w * 0
+    else:
+        adc = _checked(pair.adc, "ADC", notes)
+        _check_they_belong_together(t2w, adc)
+        adc = Grid.of(adc).image(_clean_adc(sitk.GetArrayFromImage(adc)))
     return Exam(
         t2w,
-        Grid.of(adc).image(_clean_adc(sitk.GetArrayFromImage(adc))),
+        adc,
         Grid.of(pair.t2w),
         tuple(notes),
         simulated=pair.t2w.HasMetaDataKey(SIMULATED_KEY),

@@ -1,0 +1,54 @@
+"""Places voxels by an affine whose axes may not be square, as after a registration."""
+
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.limits import check_voxel_count
+
+_NEGLIGIBLE_VOXELS = 0.5
+"""The farthest that squaring the axes may move a corner without resampling."""
+_HIGHEST_LABEL = 255
+
+
+def on_square_axes(voxels: NDArray[Any], affine_mm: NDArray[np.float64]) -> sitk.Image:
+    """Build an image from (slice, row, column, volume) and the 3 x 4 map from x, y, z to LPS."""
+    steps, origin_mm = affine_mm[:, :3], tuple(affine_mm[:, 3].tolist())
+    size, spacing_mm = voxels.shape[2::-1], np.linalg.norm(steps, axis=0)
+    stated = Grid(size, tuple(spacing_mm.tolist()), origin_mm, _direction(steps / spacing_mm))
+    square = Grid(size, stated.spacing_mm, origin_mm, _direction(_squared(stated)))
+    corners_mm = stated.outer_corners_mm
+    volumes = list(np.moveaxis(voxels, -1, 0))
+    if np.abs(corners_mm - square.outer_corners_mm).max() < _NEGLIGIBLE_VOXELS * spacing_mm.min():
+        images = [square.image(volume) for volume in volumes]
+    else:
+        extent = tuple(max(1, round(side)) for side in np.ptp(square.to_index(corners_mm), axis=0))
+        check_voxel_count(extent, "The sheared image")
+        square = square.recentred(stated.centre_mm, extent, square.spacing_mm)
+        images = [square.image(_resampled(volume, stated, square)) for volume in volumes]
+    return images[0] if len(images) == 1 else sitk.Compose(images)
+
+
+def _direction(axes: NDArray[np.float64]) -> tuple[float, ...]:
+    return tuple(axes.ravel().tolist())
+
+
+def _squared(grid: Grid) -> NDArray[np.float64]:
+    """Make the axes perpendicular, the finest first, so that the slices keep their plane."""
+    order = np.argsort(np.round(grid.spacing_mm, 2), kind="stable")
+    axes, lengths = np.linalg.qr(grid.axes[:, order])
+    return np.asarray((axes * np.sign(np.diag(lengths)))[:, np.argsort(order)])
+
+
+def _resampled(volume: NDArray[Any], stated: Grid, square: Grid) -> NDArray[Any]:
+    """Interpolate, but neither between labels nor with the zeros that mark what is unmeasured."""
+    nearest = square.labels(stated.image(volume))
+    if np.iscomplexobj(volume) or (volume.max() <= _HIGHEST_LABEL and not (volume % 1).any()):
+        return nearest
+    values, measured = (
+        square.values(stated.image(part.astype(np.float32))) for part in (volume, volume != 0)
+    )
+    return np.where(measured > 0.999, values, nearest).astype(np.float32)
