@@ -138,7 +138,7 @@ def test_entries_are_stored_as_they_are_made(analysed):
     name = analysed.result.lesions_node.GetSegmentation().GetSegment("lesion-1").GetName()
     assert name.startswith("Lesion 1, accepted")
     analysed.click("acceptButton")
-    assert analysed.result.findings.lesion(1).review.verdict == "not reviewed"
+    assert analysed.result.findings.lesion(1).review.verdict == "reviewed"
 
 
 def edit_everything(window, editor):

@@ -60,7 +60,7 @@ class ExportSection:
         if exports is None:
             exports = set(EXPORT_FILES) - (set() if self._has_dicom() else DICOM_EXPORTS)
         stem = f"ProstAttention-{datetime.now().astimezone():%Y%m%d-%H%M%S}"
-        options = (parent / f"{stem}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
+        options = (parent / (f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
         folder = next(option for option in options if not option.exists())
         with slicer.util.WaitCursor():
             result.export(folder, exports, name_patient=ui.namePatientBox.checked)

@@ -120,7 +120,7 @@ class FindingsSection:
             status=wording.grade_status(findings)
         )
         count = _(" (hides {count})").format(count=hidden)
-        ui.significantBox.text = label + count * ui.significantBox.checked
+        ui.significantBox.text = label + count if ui.significantBox.checked else label
 
     def _show_map(self, record: Record) -> None:
         ui, limits = self._panel.ui, overlay_range(record)

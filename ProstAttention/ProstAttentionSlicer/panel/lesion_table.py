@@ -13,7 +13,12 @@ from ProstAttentionLib.second_opinion.opinions import SecondOpinion
 
 _Row = tuple[Colour | None, tuple[str, ...]]
 
-_VERDICT_MARKS = {Verdict.NOT_REVIEWED: "", Verdict.ACCEPTED: " ✓", Verdict.REJECTED: " ✗"}
+_VERDICT_MARKS = {
+    Verdict.NOT_REVIEWED: "",
+    Verdict.REVIEWED: " •",
+    Verdict.ACCEPTED: " ✓",
+    Verdict.REJECTED: " ✗",
+}
 
 
 class LesionTable:
@@ -62,7 +67,7 @@ def _headings(findings: Findings, *, has_points: bool) -> list[str]:
     status = wording.grade_status(findings).replace(" ", "\n")
     headings = ["#", _("Score"), f"Gleason\n({status})", "mL", "mm", _("Mean\nADC"), _("Side")]
     has_opinions = has_points or any(lesion.second_opinions for lesion in findings.lesions)
-    return headings + [_("Second\nopinion")] * has_opinions
+    return [*headings, _("Second\nopinion")] if has_opinions else headings
 
 
 def _lesion_row(lesion: Lesion) -> _Row:
