@@ -57,7 +57,7 @@ def analyze(  # noqa: PLR0913
     exam, prediction = _predict_or_explain(pair, model, backend, device)
 
     progress(75, "Measuring")
-    exam = replace(exam, adc_shift_mm=prediction.adc_shift_mm)
+    exam = replace(exam, adc_shift_mm=prediction.adc_shift_mm, notes=exam.notes + prediction.notes)
     anatomy = outline_anatomy(exam, prediction)
     probability = lesion_probability(prediction, anatomy)
     groups = gleason_map(prediction, anatomy)

@@ -1,19 +1,20 @@
 """Finds the gland in the whole image, then runs the network on a crop around it."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ProstAttentionLib.alignment import aligned
+from ProstAttentionLib.alignment import AdcMatch, match_adc
 from ProstAttentionLib.errors import NoProstateError
 from ProstAttentionLib.exam import NO_SHIFT, Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.model import Model
 from ProstAttentionLib.network.architecture import FIRST_GRADE_CLASS, LESION_DECODER_CLASSES
-from ProstAttentionLib.network.backends import open_network
+from ProstAttentionLib.network.backends import OpenNetwork, open_network
 from ProstAttentionLib.network.inputs import GlandSummary, Mask, Volume, network_input
-from ProstAttentionLib.plausibility import check_adc_of_gland
+from ProstAttentionLib.plausibility import check_adc_match, check_adc_of_gland
 from ProstAttentionLib.preprocessing import Crop, crop, gland_grid, whole_grid
 from ProstAttentionLib.regions import largest_component
 
@@ -34,6 +35,8 @@ class Prediction:
     """The lesion decoder's six classes, along a first axis."""
     device: str
     adc_shift_mm: tuple[float, ...] = NO_SHIFT
+    notes: tuple[str, ...] = ()
+    """What the reader should know about the images."""
 
     @property
     def grades(self) -> Volume:
@@ -47,45 +50,92 @@ class Prediction:
         return self.grades[:, z, y, x]
 
 
+@dataclass(frozen=True)
+class _Networks:
+    model: Model
+    backend: str
+    device: str
+
+    def open(self, name: str) -> OpenNetwork:
+        return open_network(self.model, name, self.backend, self.device)
+
+
+class _RoughGland(NamedTuple):
+    grid: Grid
+    probability: Volume
+
+
 def predict(exam: Exam, model: Model, backend: str, device: str) -> Prediction:
-    """Run the model, or raise an error if the images do not show a prostate on T2w and ADC."""
-    prediction, images, outline = _run(exam, model, backend, device)
+    """Run the model, or raise an error unless the T2w and the ADC show the same prostate."""
+    networks = _Networks(model, backend, device)
+    exam, rough, match = _locate_and_align(exam, networks)
+    prediction, images, outline = _run(exam, rough, networks)
     check_adc_of_gland(images, outline)
-    return prediction
+    return replace(prediction, notes=check_adc_match(match))
 
 
 def t2w_shows_prostate(exam: Exam, model: Model, backend: str, device: str) -> bool:
     """Tell whether the model finds a gland when the ADC is blanked."""
+    networks, alone = _Networks(model, backend, device), _without_adc(exam)
     try:
-        _run(replace(exam, adc=exam.adc * 0), model, backend, device)
+        _run(alone, _locate(alone, networks), networks)
     except NoProstateError:
         return False
     return True
 
 
-def _run(exam: Exam, model: Model, backend: str, device: str) -> tuple[Prediction, Crop, Mask]:
-    stage = model.manifest.network
-    network = open_network(model, "network", backend, device)
-    located = _locate(exam, model, backend, device)
+def _locate_and_align(exam: Exam, networks: _Networks) -> tuple[Exam, _RoughGland | None, AdcMatch]:
+    """Find the gland, move the ADC onto it, and find it again with both images in agreement."""
+    rough = _locate(exam, networks)
+    match = match_adc(exam, *rough) if rough else AdcMatch()
+    # An ADC that lies far off can mislead the search for the gland.
+    if not match.is_clear and (alone := _locate(_without_adc(exam), networks)):
+        other = match_adc(exam, *alone)
+        if rough is None or other.is_clear:
+            match = other
+    aligns = networks.model.manifest.network.aligns_adc
+    if not match.is_clear or not (aligns or match.is_far):
+        return exam, rough, match
+    if match.is_far and (rough := _locate(replace(exam, adc_shift_mm=match.shift_mm), networks)):
+        finer = match_adc(exam, *rough)
+        match = finer if finer.is_clear else match
+    exam = replace(exam, adc_shift_mm=match.shift_mm)
+    return exam, _locate(exam, networks), match
+
+
+def _locate(exam: Exam, networks: _Networks) -> _RoughGland | None:
+    """Search the whole image, with the locator or else the network itself."""
+    manifest = networks.model.manifest
+    stage = manifest.locator or manifest.network
+    images = crop(exam, whole_grid(exam, stage))
+    network = networks.open("locator" if manifest.locator else "network")
+    gland = 1 - network(network_input(stage, images.t2w, images.adc, None))[0]
+    outline = largest_component(gland > 0.5)
+    if outline.sum() * images.grid.voxel_ml < _SMALLEST_LOCATED_ML:
+        return None
+    return _RoughGland(images.grid, np.where(outline | (gland <= 0.5), gland, np.float32(0)))
+
+
+def _run(
+    exam: Exam, located: _RoughGland | None, networks: _Networks
+) -> tuple[Prediction, Crop, Mask]:
     if located is None:
-        grid, rough = whole_grid(exam, stage), None
+        raise _no_prostate()
+    stage, network = networks.model.manifest.network, networks.open("network")
+    rough = summary = None
+    if networks.model.manifest.locator is None:
+        images = crop(exam, whole_grid(exam, stage))
     else:
         coarse, weights = located
-        grid = gland_grid(exam, stage, coarse.points_of(weights > 0.5))
-        rough = grid.values(coarse.image(weights)) > 0.5
-    images = crop(exam, grid)
-    summary = None
-    if rough is not None:
-        if stage.aligns_adc:
-            exam, images = aligned(exam, images, rough)
-        summary = GlandSummary.of(images.t2w, images.adc, rough, grid.spacing_mm[::-1])
+        images = crop(exam, gland_grid(exam, stage, coarse.points_of(weights > 0.5)))
+        rough = images.grid.values(coarse.image(weights)) > 0.5
+        summary = GlandSummary.of(images.t2w, images.adc, rough, images.grid.spacing_mm[::-1])
     probabilities = network(network_input(stage, images.t2w, images.adc, summary))
 
-    gland = 1 - probabilities[0]
+    grid, gland = images.grid, 1 - probabilities[0]
     outline = largest_component(gland > 0.5)
-    if outline.sum() * grid.voxel_ml < _SMALLEST_GLAND_ML or not _is_credible(
-        gland, outline, rough
-    ):
+    is_large = outline.sum() * grid.voxel_ml >= _SMALLEST_GLAND_ML
+    if not is_large or not _is_credible(gland, outline, rough):
         raise _no_prostate()
     peripheral = probabilities[1] if stage.architecture.zones else None
     classes = probabilities[-LESION_DECODER_CLASSES:]
@@ -93,18 +143,8 @@ def _run(exam: Exam, model: Model, backend: str, device: str) -> tuple[Predictio
     return prediction, images, outline
 
 
-def _locate(exam: Exam, model: Model, backend: str, device: str) -> tuple[Grid, Volume] | None:
-    """Return a rough gland probability over the whole image, or None without a locator."""
-    stage = model.manifest.locator
-    if stage is None:
-        return None
-    images = crop(exam, whole_grid(exam, stage))
-    locator = open_network(model, "locator", backend, device)
-    gland = 1 - locator(network_input(stage, images.t2w, images.adc, None))[0]
-    outline = largest_component(gland > 0.5)
-    if outline.sum() * images.grid.voxel_ml < _SMALLEST_LOCATED_ML:
-        raise _no_prostate()
-    return images.grid, np.where(outline | (gland <= 0.5), gland, np.float32(0))
+def _without_adc(exam: Exam) -> Exam:
+    return replace(exam, adc=exam.adc * 0)
 
 
 def _is_credible(gland: Volume, outline: Mask, rough: Mask | None) -> bool:

@@ -47,6 +47,13 @@ def fill_slice_holes(mask: Mask) -> Mask:
     return np.asarray(labels[:, 1:-1, 1:-1] != labels[0, 0, 0])
 
 
+def eroded(mask: Mask, pixels: int) -> Mask:
+    """Remove a rim from a mask within each slice."""
+    for axis in (1, 2):
+        mask = np.all([np.roll(mask, step, axis) for step in range(-pixels, pixels + 1)], axis=0)
+    return mask
+
+
 def distance_mm(mask: Mask, grid: Grid) -> Volume:
     """Return each voxel's distance from the mask's surface: negative inside, positive outside."""
     distances = sitk.SignedMaurerDistanceMap(

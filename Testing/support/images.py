@@ -42,3 +42,23 @@ def assert_same_findings(first, second, tolerance=2e-3):
     for one, other in zip(first.lesions, second.lesions, strict=True):
         assert one.score == pytest.approx(other.score, abs=tolerance)
         assert one.volume_ml == pytest.approx(other.volume_ml, abs=10 * tolerance)
+
+
+def centred_on(other, result):
+    """Return another result's ADC, turned and moved so that its gland lies on this one's."""
+    centres = [Grid.of(one.gland).points_of(array(one.gland)).mean(0) for one in (other, result)]
+    turn = Grid.of(result.exam.t2w).axes @ Grid.of(other.exam.t2w).axes.T
+    return moved(other.exam.adc, turn, centres[1] - turn @ centres[0])
+
+
+def same_lesions(first, second):
+    """Tell whether each lesion that one result shows is shown in the other too."""
+
+    def shown(result):
+        labels = Grid.of(first.candidates).labels(result.candidates)
+        return [labels == lesion.id for lesion in result.findings.shown]
+
+    ours, theirs = shown(first), shown(second)
+    return len(ours) == len(theirs) and all(
+        any(4 * (one & other).sum() > one.sum() + other.sum() for other in theirs) for one in ours
+    )
