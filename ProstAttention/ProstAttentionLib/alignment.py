@@ -31,11 +31,11 @@ _FINEST_MM, _COARSEST_MM = 0.6, 2.0
 _LARGEST_DETAIL = 2.5
 """In standard deviations. Without it, one bright cyst or the urine would decide the match."""
 _LEAST_MATCHED_ML = 1.0
-_NEGLIGIBLE_SLICES = 0.3
+_NEGLIGIBLE_SLICES = 0.25
 """A smaller part of a slice is not worth the blur of interpolating between the ADC's slices."""
 _USUAL_MM = 7.0
 """The largest offset that distortion and breathing cause."""
-_CLEAR_NEARBY, _CLEAR_AFAR = 0.18, 0.22
+_CLEAR_NEARBY, _CLEAR_AFAR = 0.2, 0.22
 """The strength that shows a match. Farther away, there are more places to match by chance."""
 _USUAL_CORE_ML, _VOLUME_POWER = 30.0, 0.4
 """Chance correlations between different patients fall with about this power of the volume."""
@@ -180,5 +180,6 @@ def _between_voxels(scores: Volume, best: NDArray[np.intp]) -> NDArray[np.float6
         if 0 < best[axis] < scores.shape[axis] - 1:
             before, top, after = (float(scores[tuple(best + k * step)]) for k in (-1, 0, 1))
             parts[axis] = 0.5 * (before - after) / (before - 2 * top + after - 1e-12)
-    parts[0] *= abs(parts[0]) > _NEGLIGIBLE_SLICES
+    # Without a jump, at which two copies of one exam could part.
+    parts[0] = np.sign(parts[0]) * np.interp(abs(parts[0]), (_NEGLIGIBLE_SLICES, 0.5), (0, 0.5))
     return parts

@@ -1,17 +1,18 @@
 """Sizes, positions and ADC values of the gland and of a lesion, whoever outlined them."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ProstAttentionLib.anatomy import Anatomy, sector, zone_of
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.radiomics.on_exam import lesion_radiomics
 from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
-from ProstAttentionLib.regions import Voxels, distance_mm
+from ProstAttentionLib.regions import Voxels, distance_mm, slice_pieces
 
-_ANGLES = np.radians(np.arange(0, 180, 3))
 _SMALLEST_CUT_MM2 = 20.0
 
 
@@ -37,7 +38,7 @@ class LesionMeasurements:
 
     volume_ml: float
     diameter_mm: float
-    """The longest within any one slice."""
+    """The longest of any one piece within one slice."""
     centroid_lps_mm: tuple[float, ...]
     target_lps_mm: tuple[float, ...]
     """The point deepest inside. A crescent's centroid may lie outside it."""
@@ -49,8 +50,15 @@ class LesionMeasurements:
     adc_mean: float | None
     adc_10th_percentile: float | None
     image_number: int
-    """The T2w image through the target."""
+    """The T2w image on which the diameter was measured."""
+    caliper_lps_mm: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
+    """The two ends of the diameter. Results of version 0.2.0 and earlier have none."""
     radiomics: dict[str, float] | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def key_point_lps_mm(self) -> tuple[float, ...]:
+        """The middle of the lesion on the image that `image_number` names."""
+        return tuple(np.mean(self.caliper_lps_mm or [self.target_lps_mm], axis=0).tolist())
 
 
 def measure_gland(exam: Exam, anatomy: Anatomy) -> GlandMeasurements:
@@ -77,11 +85,12 @@ def measure_lesion(voxels: Voxels, exam: Exam, anatomy: Anatomy) -> LesionMeasur
     adc = anatomy.adc[tuple(voxels.T)]
     adc = adc[adc > 0]
     target_mm = grid.to_patient(_deepest(voxels, grid)[::-1])
+    caliper_mm = _caliper_mm(voxels, grid)
     zone, level = zone_of(voxels, anatomy.zones, grid), anatomy.level(voxels)
     position = anatomy.position_in_slice(voxels)
     return LesionMeasurements(
         volume_ml=_ml(len(voxels), grid),
-        diameter_mm=round(_axial_diameter_mm(voxels, grid), 1),
+        diameter_mm=round(math.dist(*caliper_mm), 1),
         centroid_lps_mm=tuple(grid.to_patient(voxels.mean(axis=0)[::-1]).round(3).tolist()),
         target_lps_mm=tuple(target_mm.round(3).tolist()),
         side=anatomy.side(voxels),
@@ -91,7 +100,8 @@ def measure_lesion(voxels: Voxels, exam: Exam, anatomy: Anatomy) -> LesionMeasur
         position_in_slice=tuple(round(value, 3) for value in position),
         adc_mean=round(float(adc.mean()), 1) if adc.size else None,
         adc_10th_percentile=round(float(np.percentile(adc, 10)), 1) if adc.size else None,
-        image_number=exam.image_number(target_mm),
+        image_number=exam.image_number(caliper_mm.mean(axis=0)),
+        caliper_lps_mm=tuple(map(tuple, caliper_mm.round(3).tolist())),
         radiomics=lesion_radiomics(voxels, exam, anatomy),
     )
 
@@ -107,18 +117,21 @@ def _is_cut_off(voxels: Voxels, grid: Grid, imaged: Grid) -> bool:
     return bool((on_faces * face_mm2 >= _SMALLEST_CUT_MM2).any())
 
 
-def _axial_diameter_mm(voxels: Voxels, grid: Grid) -> float:
-    directions = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
-    longest = 0.0
-    for height in np.unique(voxels[:, 0]):
-        section = voxels[voxels[:, 0] == height]
-        # The voxels run row by row, and only a row's two ends can touch a caliper.
-        breaks = np.flatnonzero(np.diff(section[:, 1]))
-        ends = section[np.concatenate([[0], breaks, breaks + 1, [-1]])]
-        points_mm = ends[:, :0:-1] * grid.spacing_mm[:2]
-        longest = max(longest, float(np.ptp(points_mm @ directions, axis=0).max()))
+def _caliper_mm(voxels: Voxels, grid: Grid) -> NDArray[np.float64]:
+    """Return the ends of the longest diameter of any one piece in any one slice."""
+    pieces = [(_farthest_pair_mm(piece, grid), len(piece)) for piece in slice_pieces(voxels)]
+    ends, _ = max(pieces, key=lambda piece: (round(math.dist(*piece[0]), 3), piece[1]))
+    along = ends[1] - ends[0] if math.dist(*ends) else grid.axes[:, 0]
     # Calipers go on the voxels' edges, not on their centres.
-    return longest + min(grid.spacing_mm[:2])
+    return ends + np.outer((-0.5, 0.5), along / np.linalg.norm(along) * min(grid.spacing_mm[:2]))
+
+
+def _farthest_pair_mm(piece: Voxels, grid: Grid) -> NDArray[np.float64]:
+    # The voxels run row by row, and only a row's two ends can touch a caliper.
+    breaks = np.flatnonzero(np.diff(piece[:, 1]))
+    ends = piece[np.concatenate([[0], breaks, breaks + 1, [-1]])][:, ::-1]
+    squares = np.square((ends[:, None] - ends) * grid.spacing_mm).sum(axis=2).round(4)
+    return grid.to_patient(ends[list(np.unravel_index(squares.argmax(), squares.shape))])
 
 
 def _deepest(voxels: Voxels, grid: Grid) -> Voxels:

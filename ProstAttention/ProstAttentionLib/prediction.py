@@ -1,5 +1,6 @@
 """Finds the gland in the whole image, then runs the network on a crop around it."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _SMALLEST_LOCATED_ML = 3.0
 _SMALLEST_GLAND_ML = 6.0
 _LEAST_AGREEMENT = 0.5
 _LEAST_CONFIDENCE = 0.77
+_HARMLESS_MM = 2.5
+"""An ADC that lies no farther off does not change the outline that it is matched in."""
 
 
 @dataclass(frozen=True)
@@ -96,11 +99,14 @@ def _locate_and_align(exam: Exam, networks: _Networks) -> tuple[Exam, _RoughGlan
     aligns = networks.model.manifest.network.aligns_adc
     if not match.is_clear or not (aligns or match.is_far):
         return exam, rough, match
-    if match.is_far and (rough := _locate(replace(exam, adc_shift_mm=match.shift_mm), networks)):
-        finer = match_adc(exam, *rough)
-        match = finer if finer.is_clear else match
     exam = replace(exam, adc_shift_mm=match.shift_mm)
-    return exam, _locate(exam, networks), match
+    rough = _locate(exam, networks)
+    if rough and math.hypot(*match.shift_mm) > _HARMLESS_MM:
+        finer = match_adc(exam, *rough)
+        if finer.is_clear:
+            exam, match = replace(exam, adc_shift_mm=finer.shift_mm), finer
+            rough = _locate(exam, networks)
+    return exam, rough, match
 
 
 def _locate(exam: Exam, networks: _Networks) -> _RoughGland | None:

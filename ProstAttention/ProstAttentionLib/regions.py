@@ -32,6 +32,16 @@ def regions(labels: NDArray[Any]) -> Iterator[tuple[int, Voxels]]:
         yield int(name), np.column_stack(np.unravel_index(part, labels.shape))
 
 
+def slice_pieces(voxels: Voxels) -> list[Voxels]:
+    """Split a region into the pieces that are connected within a slice."""
+    low = voxels.min(axis=0)
+    # With a blank slice between every two, nothing joins through the slices.
+    spread = (voxels - low) * (2, 1, 1)
+    mask = np.zeros(spread.max(axis=0) + 1, bool)
+    mask[tuple(spread.T)] = True
+    return [piece // (2, 1, 1) + low for _, piece in regions(components(mask))]
+
+
 def largest_component(mask: Mask) -> Mask:
     """Keep only a mask's largest region."""
     labels = components(mask)

@@ -102,6 +102,15 @@ def test_the_diameter_is_axial_and_the_adc_leaves_out_what_is_unmeasured():
     assert (lesion.diameter_mm, lesion.adc_mean, lesion.adc_10th_percentile) == (12, 900, 500)
 
 
+def test_the_diameter_spans_one_piece_and_names_its_own_image():
+    two_horns = box(np.s_[3, 20, 10:16]) | box(np.s_[3, 20, 34:40])
+    bridge, core = box(np.s_[4, 21, 15:35]), box(np.s_[5:8, 17:26, 20:29])
+    lesion = measure_lesion(np.argwhere(two_horns | bridge | core), EXAM, ANATOMY)
+    assert (lesion.diameter_mm, lesion.image_number) == (20, 5)
+    assert sorted(lesion.caliper_lps_mm) == [(14.5, 21, 12), (34.5, 21, 12)]
+    assert lesion.target_lps_mm[2] == 18
+
+
 def test_a_rings_target_lies_inside_it_though_its_centroid_does_not():
     ring = box(np.s_[5, 15:35, 15:35]) & ~box(np.s_[5, 18:32, 18:32])
     lesion = measure_lesion(np.argwhere(ring), EXAM, ANATOMY)

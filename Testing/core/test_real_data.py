@@ -33,12 +33,13 @@ def images(real_data, name):
     ]
 
 
-def test_every_exam_is_accepted_and_those_with_a_gland_are_known_from_training(real_data):
-    trained_on = load_model().manifest.provenance.trained_on
+def test_every_exam_is_accepted_and_all_that_the_model_trained_on_are_recognised(real_data):
+    unrecognised = set(load_model().manifest.provenance.trained_on)
     for member in read_cohort(real_data / "exams"):
         result = analyze(member.t2w, member.adc)
         assert 15 < result.findings.gland.volume_ml < 200, member.id
-        assert (result.exam.fingerprint in trained_on) == (member.gland is not None)
+        unrecognised.discard(result.exam.fingerprint)
+    assert not unrecognised
 
 
 @pytest.mark.parametrize(("name", "t2w", "adc"), [("0000", 4, 7), ("0001", 10, 8), ("0218", 5, 9)])

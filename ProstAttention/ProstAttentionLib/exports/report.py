@@ -41,7 +41,7 @@ def render_report(result: Result, *, name_patient: bool = True) -> str:
         else None,
         tag("h2", "Key images"),
         *pictures,
-        _method(findings),
+        _method(findings, name_series=name_patient),
     )
 
 
@@ -87,7 +87,7 @@ def _lesion_table(lesions: list[Lesion], findings: Findings) -> Markup:
         )
         for lesion, cells in zip(lesions, map(wording.lesion_cells, lesions), strict=True)
     )
-    units = "ADC in 10⁻⁶ mm²/s. Size is the outline's longest axial diameter."
+    units = "ADC in 10⁻⁶ mm²/s. Size is the longest axial diameter, marked on the key images."
     return tag("div", table(headings, rows), tag("p", units, class_="small"))
 
 
@@ -125,7 +125,14 @@ def _pictures(result: Result, exam: Exam, lesions: list[Lesion]) -> list[Markup]
     blocks = []
     for lesion in lesions:
         outlines = [gland, (result.candidates, lesion.id, lesion.colour)]
-        images = key_images(exam, centre_mm, lesion.target_lps_mm, field_mm, outlines)
+        images = key_images(
+            exam,
+            centre_mm,
+            lesion.key_point_lps_mm,
+            field_mm,
+            outlines,
+            caliper_mm=lesion.caliper_lps_mm,
+        )
         details = tag("div", *_details(lesion, findings))
         blocks.append(
             tag("div", tag("div", *images, details, class_="pair"), tag("p"), class_="block")
@@ -156,7 +163,9 @@ def _details(lesion: Lesion, findings: Findings) -> list[Markup]:
     ]
 
 
-def _method(findings: Findings) -> Markup:
+def _method(findings: Findings, *, name_series: bool) -> Markup:
+    # Results of version 0.2.0 quote the series' descriptions, which can hold a name.
+    series = findings.series if name_series else ()
     point, model = findings.operating_point, findings.model
     hidden = len(findings.lesions) - len(findings.shown)
     paragraphs = (
@@ -172,7 +181,7 @@ def _method(findings: Findings) -> Markup:
             f"PI-RADS. A Gleason group is an {wording.grade_status(findings)}, not histology."
         ),
         wording.opinion_key(one for lesion in findings.reported for one in lesion.second_opinions),
-        " ".join((*findings.series, wording.alignment_text(findings))).strip(),
+        " ".join((*series, wording.alignment_text(findings))).strip(),
         (
             f"Model {model.name}, version {model.version}; ProstAttention {__version__}. "
             f"{wording.RESEARCH_USE}; not a medical device."

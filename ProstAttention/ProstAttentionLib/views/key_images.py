@@ -1,11 +1,12 @@
 """T2w and ADC pictures of one slice, with outlines, side markers and a scale."""
 
 import io
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from ProstAttentionLib.exam import Exam
@@ -21,22 +22,27 @@ Outline = tuple[sitk.Image, int, Colour]
 _SCALE_BAR_MM = 10
 
 
-def key_images(
+def key_images(  # noqa: PLR0913
     exam: Exam,
     centre_mm: ArrayLike,
     through_mm: ArrayLike,
     field_mm: float,
     outlines: Sequence[Outline],
     pixels: int = 440,
+    *,
+    caliper_mm: Sequence[Sequence[float]] = (),
 ) -> list[Markup]:
-    """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the ADC there."""
+    """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the aligned ADC."""
     native = Grid.of(exam.t2w)
     index = native.to_index(centre_mm)
     index[2] = np.round(native.to_index(through_mm)[2])
     pixel_mm = field_mm / pixels
     view = native.recentred(native.to_patient(index), (pixels, pixels, 1), (pixel_mm, pixel_mm, 1))
     edges = [(_edge(labels, label, view), colour) for labels, label, colour in outlines]
-    t2w, adc = view.values(exam.t2w)[0], view.values(exam.adc)[0]
+    t2w, adc = (
+        view.values(exam.t2w)[0],
+        view.moved(np.negative(exam.adc_shift_mm)).values(exam.adc)[0],
+    )
     pictures = []
     for name, values, (low, high) in (
         ("T2w", t2w, window_around_gland(t2w)),
@@ -46,7 +52,10 @@ def key_images(
         colours = np.repeat(grey[..., None], 3, axis=2)
         for edge, colour in edges:
             colours[edge] = colour
-        pictures.append(picture(_annotated(Image.fromarray(colours), name, pixel_mm), "jpeg", name))
+        image = Image.fromarray(colours)
+        if caliper_mm:
+            _draw_caliper(image, view.to_index(caliper_mm)[:, :2], math.dist(*caliper_mm))
+        pictures.append(picture(_annotated(image, name, pixel_mm), "jpeg", name))
     return pictures
 
 
@@ -59,6 +68,23 @@ def _edge(labels: sitk.Image, label: int, view: Grid) -> Mask:
         ImageFilter.MaxFilter(5 if view.size[0] > 300 else 3)
     )
     return (np.asarray(grown) > 0) & ~inside
+
+
+def _draw_caliper(image: Image.Image, ends: NDArray[np.float64], length_mm: float) -> None:
+    """Mark both ends, and join them with dots that hide little of the lesion."""
+    draw, length = ImageDraw.Draw(image), math.dist(*ends)
+    along = (ends[1] - ends[0]) / length
+    for x, y in np.linspace(ends[0], ends[1], max(2, round(length / 8))).tolist():
+        draw.ellipse((x - 1, y - 1, x + 1, y + 1), "white")
+    across = 6 * along[::-1] * (1, -1)
+    for end in ends:
+        draw.line(np.concatenate([end - across, end + across]).tolist(), "white", 2)
+    # The figure goes beyond the end that lies farther from the middle of the gland.
+    outer = int(np.linalg.norm(ends - image.width / 2, axis=1).argmax())
+    x, y = np.clip(ends[outer] + (2 * outer - 1) * along * (42, 24), 44, image.width - 44).tolist()
+    font = ImageFont.load_default(image.width // 22)
+    text = f"{round(length_mm, 1):.0f} mm"
+    draw.text((x, y), text, "white", font, "mm", stroke_width=2, stroke_fill="black")
 
 
 def _annotated(image: Image.Image, name: str, pixel_mm: float) -> bytes:
