@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 
 from ProstAttentionLib.anatomy import Anatomy
 from ProstAttentionLib.candidates import FARTHEST_FROM_GLAND_MM, is_near_gland
@@ -45,7 +46,7 @@ def remeasure(
 
     Without the `model`, a second opinion stays only while its lesion's pixels are the same.
     """
-    as_shown, exam = exam, replace(exam, adc_shift_mm=findings.adc_shift_lps_mm)
+    exam = replace(exam, adc_shift_mm=findings.adc_shift_lps_mm)
     anatomy = _anatomy(exam, outlines)
     known = {lesion.id: lesion for lesion in findings.lesions}
     lesions, voxels_by_id = [], {}
@@ -55,14 +56,7 @@ def remeasure(
             np.empty((0, 3), int) if outline is None else np.argwhere(anatomy.grid.labels(outline))
         )
         if len(voxels):
-            # The reader draws on the images as the views show them, with the ADC unmoved.
-            drawn = earlier is None or earlier.score is None
-            on = (
-                (as_shown, replace(anatomy, adc=adc_on(as_shown, anatomy.grid)))
-                if drawn
-                else (exam, anatomy)
-            )
-            measured = _measure(voxels, *on, model, earlier)
+            measured = _measure(voxels, exam, anatomy, model, earlier)
             added = Lesion(
                 **measured, id=lesion_id, score=None, gleason=None, gleason_probabilities=None
             )
@@ -76,10 +70,7 @@ def remeasure(
     findings = replace(findings, gland=measure_gland(exam, anatomy), lesions=tuple(lesions))
 
     labels = np.zeros(anatomy.gland.shape, np.min_scalar_type(max(voxels_by_id, default=0)))
-    # Where outlines overlap, a reported lesion prevails, and then the smaller one.
-    for lesion in sorted(lesions, key=lambda one: (one in findings.reported, -one.volume_ml)):
-        if lesion.id in voxels_by_id:
-            labels[tuple(voxels_by_id[lesion.id].T)] = lesion.id
+    _paint(labels, findings, voxels_by_id)
     probability = np.zeros(labels.shape, np.uint8)
     if outlines.probability is not None:
         probability = anatomy.grid.labels(outlines.probability)
@@ -96,15 +87,16 @@ def carry_over(
     """
     kept = [lesion for lesion in earlier.lesions if lesion.is_readers_work]
     taken = {lesion.id for lesion in kept} | set(outlines)
-    superseded = {one.id for one in fresh.findings.lesions if one.score in {k.score for k in kept}}
-    for outline in outlines.values():
-        grid = Grid.of(outline)
-        under = grid.labels(fresh.candidates)[sitk.GetArrayViewFromImage(outline) > 0]
+    superseded: set[int] = set()
+    for lesion_id in taken:
+        shared_ml = _shared_ml(outlines[lesion_id], fresh) if lesion_id in outlines else {}
         superseded |= {
-            lesion.id
-            for lesion in fresh.findings.lesions
-            if (under == lesion.id).sum() * grid.voxel_ml >= _SAME_LESION_SHARE * lesion.volume_ml
+            one.id
+            for one in fresh.findings.lesions
+            if shared_ml.get(one.id, 0) >= _SAME_LESION_SHARE * one.volume_ml
         }
+        for lesion in (one for one in kept if one.id == lesion_id):
+            superseded |= _original_of(lesion, shared_ml, fresh)
     new = [lesion for lesion in fresh.findings.lesions if lesion.id not in superseded]
     spare = count(max([*taken, *(lesion.id for lesion in new)], default=0) + 1)
     new_ids = {lesion.id: next(spare) if lesion.id in taken else lesion.id for lesion in new}
@@ -125,6 +117,43 @@ def opinions_at(
     if not len(voxels) or not is_near_gland(voxels, anatomy):
         return ()
     return second_opinions(voxels, exam, anatomy, model, lesion_radiomics(voxels, exam, anatomy))
+
+
+def _shared_ml(outline: sitk.Image, fresh: Result) -> dict[int, float]:
+    """Return how much of each candidate lies inside an outline."""
+    grid = Grid.of(outline)
+    under = grid.labels(fresh.candidates)[sitk.GetArrayViewFromImage(outline) > 0]
+    ids, counts = np.unique(under[under > 0], return_counts=True)
+    return dict(zip(ids.tolist(), (counts * grid.voxel_ml).tolist(), strict=True))
+
+
+def _original_of(lesion: Lesion, shared_ml: Mapping[int, float], fresh: Result) -> set[int]:
+    """Find the candidate that the reader shrank or erased: the same score, in the same place."""
+    if shared_ml:
+        there = max(shared_ml, key=shared_ml.__getitem__)
+    else:
+        grid = Grid.of(fresh.candidates)
+        at_target = grid.recentred(lesion.target_lps_mm, (1, 1, 1), grid.spacing_mm)
+        there = at_target.labels(fresh.candidates).item()
+    return {
+        one.id for one in fresh.findings.lesions if (one.id, one.score) == (there, lesion.score)
+    }
+
+
+def _paint(labels: NDArray[Any], findings: Findings, voxels_by_id: Mapping[int, Voxels]) -> None:
+    """Where outlines overlap, a reported lesion prevails, then a shown one, then the smaller."""
+    reported = {one.id for one in findings.reported}
+    outlined = [one for one in findings.lesions if one.id in voxels_by_id]
+    outlined.sort(key=lambda one: (one.id in reported, findings.is_shown(one), -one.volume_ml))
+    for lesion in outlined:
+        labels[tuple(voxels_by_id[lesion.id].T)] = lesion.id
+    # A lesion that others cover wholly would count as erased when it is next opened.
+    for lesion in (one for one in outlined if one.id in reported):
+        voxels = voxels_by_id[lesion.id]
+        owners = labels[tuple(voxels.T)]
+        if lesion.id not in owners:
+            spare = voxels[owners == np.bincount(owners).argmax()]
+            labels[tuple(spare[len(spare) // 2])] = lesion.id
 
 
 def _measure(
