@@ -49,7 +49,7 @@ class LesionMeasurements:
     position_in_slice: tuple[float, ...]
     adc_mean: float | None
     adc_10th_percentile: float | None
-    image_number: int
+    image_number: int | None
     """The T2w image on which the diameter was measured."""
     caliper_lps_mm: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
     """The two ends of the diameter. Results of version 0.2.0 and earlier have none."""

@@ -12,7 +12,7 @@ Cells = Mapping[str, object]
 def spreadsheet(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Cells], object]]:
     """Yield a function that adds a row. A column that the row lacks stays empty."""
     # The byte-order mark makes Excel read the reader's notes as UTF-8.
-    with path.open("w", newline="", encoding="utf-8-sig", errors="replace") as stream:
+    with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
         table = csv.DictWriter(stream, columns)
         table.writeheader()
         yield lambda row: table.writerow({name: _as_text(cell) for name, cell in row.items()})

@@ -15,12 +15,19 @@ import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ProstAttentionLib import InputError, load_result, save_result
+from ProstAttentionLib import InputError, analyze, load_result, save_result
 from ProstAttentionLib.batch.folder_names import folder_names
-from ProstAttentionLib.batch.reviewing import find_exam, save_review
+from ProstAttentionLib.batch.one_exam import Settings
+from ProstAttentionLib.batch.reviewing import (
+    SavedWithoutExport,
+    find_exam,
+    save_review,
+    update_tables,
+)
+from ProstAttentionLib.batch.run import run_batch
 from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.benchmark.timing import PROSTATTENTION
-from ProstAttentionLib.model import BUNDLED_MODEL
+from ProstAttentionLib.model import BUNDLED_MODEL, load_model
 from ProstAttentionLib.review import Review
 
 
@@ -219,3 +226,94 @@ def test_an_output_folder_with_the_users_own_files_is_refused(site, refusal, tmp
     assert "your own exams.csv" in refusal("batch", site, "-o", tmp_path / "out")
     assert (tmp_path / "out/exams.csv").read_text() == "id\n001"
     assert "no export" in refusal("batch", site, "-o", tmp_path / "new", "--export", "pdf")
+
+
+@pytest.fixture
+def small(tmp_path):
+    """A cohort of a DICOM study and a pair of files, and an output folder."""
+    cohort = Path(__file__).parents[1] / "released/batch-0.2.0/cohort"
+    return shutil.copytree(cohort, tmp_path / "cohort"), tmp_path / "out"
+
+
+def with_note(result, note):
+    return replace(result, findings=result.findings.with_review(1, Review(note=note)))
+
+
+def lock(monkeypatch, path):
+    """Make a file behave as Windows does while Excel has it open."""
+
+    def refusing(operation):
+        def attempt(*paths, **options):
+            if path in paths:
+                raise PermissionError(13, "in use")
+            return operation(*paths, **options)
+
+        return attempt
+
+    for name in ("rename", "replace", "unlink"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+
+
+def test_a_running_batch_keeps_another_out_and_takes_a_review(small, refusal):
+    def meanwhile(progress):
+        if progress.ended == 1:
+            assert "Another batch" in refusal("batch", small[0], "-o", small[1])
+            origin = find_exam(*small, "files")[1]
+            update_tables(save_review(with_note(load_result(origin.folder), "seen"), origin))
+
+    run_batch(*small, Settings(load_model()), 1, meanwhile)
+    assert states(small[1]) == {"files": "reviewed", "study": "done"}
+    assert table(small[1], "lesions.csv")[0]["note"] == "seen"
+    assert not list(small[1].glob("*edited*"))
+
+
+def test_litter_and_locked_files_cost_no_review_and_no_batch(small, command, monkeypatch):
+    cohort, out = small
+    arguments = ("batch", cohort, "-o", out, "--jobs", 1, "--export", "features")
+    assert command(*arguments)[0] == 0
+    result = analyze(cohort / "study")
+    save_result(result, cohort / "study/exported", ["seg"])
+    (cohort / "study/.DS_Store").write_text("litter")
+    origin = save_review(with_note(result, "first"), find_exam(*small, "study")[1])
+    with monkeypatch.context() as excel:
+        lock(excel, out / "study/features.csv")
+        with pytest.raises(InputError, match=r"features\.csv in the output folder is locked"):
+            save_review(with_note(result, "second"), origin)
+    assert load_result(out / "study").findings.lesion(1).review.note == "first"
+
+    with monkeypatch.context() as excel:
+        lock(excel, out / "exams.csv")
+        assert "exams.csv" in update_tables(save_review(with_note(result, "second"), origin))
+        status, _, errors = command(*arguments)
+    assert (status, len(errors.splitlines())) == (1, 1)
+    assert table(out, "lesions.csv")[-len(result.findings.lesions)]["note"] == "second"
+    assert command(*arguments)[0] == 0
+    assert states(out) == {"files": "done", "study": "reviewed"}
+    assert not list(out.glob("*edited*"))
+
+
+def test_a_failed_export_is_named_and_tried_again_and_an_edit_is_measured(small, command):
+    cohort, out = small
+    arguments = ("batch", cohort, "-o", out, "--jobs", 1, "--export", "seg,targets")
+    assert command(*arguments)[0] == 1
+    rows, before = table(out), written_at(out)
+    assert [(row["status"], bool(row["message"])) for row in rows] == [
+        ("done", True),
+        ("done", False),
+    ]
+    assert "without its seg export" in rows[0]["message"]
+    assert (out / "files/targets.mrk.json").exists()
+
+    stored = load_result(out / "study")
+    smaller = sitk.BinaryErode(stored.candidates, (1, 1, 0), foregroundValue=1)
+    sitk.WriteImage(smaller, out / "study/candidates.nii.gz")
+    assert command(*arguments)[0] == 1
+    assert redone(out, before) == {"files"}
+    row = next(row for row in table(out, "lesions.csv") if row["exam"] == "study")
+    assert float(row["volume_ml"]) < 0.9 * stored.findings.lesion(1).volume_ml
+    assert 0 < float(row["adc_mean"]) < stored.findings.lesion(1).adc_mean
+
+    origin = find_exam(*small, "files")[1]
+    with pytest.raises(SavedWithoutExport) as saved:
+        save_review(with_note(load_result(origin.folder), "kept"), origin)
+    assert saved.value.origin == find_exam(*small, "files")[1] != origin

@@ -1,13 +1,17 @@
 """What version 0.2.0 wrote from the phantom opens whole."""
 
+import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ProstAttentionLib import load_result
-from ProstAttentionLib.batch.reviewing import find_exam
+from ProstAttentionLib import InputError, load_result, save_result
+from ProstAttentionLib.batch.receipt import read_receipt
+from ProstAttentionLib.batch.reviewing import find_exam, save_review
+from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.model import load_model
 from ProstAttentionLib.network.backends import open_network
 from ProstAttentionLib.review import Review
@@ -36,6 +40,46 @@ def test_its_batch_opens_with_the_review(batch):
     assert findings.lesion(1).review == Review("reviewed", 2, 0, "Größe; ok")
     assert [lesion.id for lesion in findings.targets] == [2]
     assert not load_result(find_exam(*batch, "files")[1].folder).findings.has_readers_work
+
+
+@pytest.mark.parametrize("litter", [".DS_Store", "Thumbs.db", "notes/read me.txt"])
+def test_its_batch_opens_among_litter_but_not_on_other_images(batch, litter):
+    study = batch[0] / "study"
+    image = min(study.iterdir())
+    (study / litter).parent.mkdir(exist_ok=True)
+    (study / litter).write_text("litter")
+    origin = find_exam(*batch, "study")[1]
+    save_review(load_result(origin.folder), origin)
+    image.write_bytes(image.read_bytes()[:-2] + b"\x01\x01")
+    os.utime(image, (2**32, 2**32))
+    with pytest.raises(InputError, match="images changed"):
+        find_exam(*batch, "study")
+
+
+def test_its_batch_opens_although_the_litter_of_that_day_has_changed(batch):
+    folder = batch[1] / "study"
+    replace(read_receipt(folder), images="with a .DS_Store that is gone").write(folder)
+    assert find_exam(*batch, "study")[1].folder == folder
+
+
+def test_its_result_is_set_aside_whole_and_a_users_file_stays(result, tmp_path):
+    folder = shutil.copytree(RELEASED / "result-0.2.0", tmp_path / "result")
+    (folder / "targets.mrk.json").write_text("mine")
+    for _ in range(2):
+        save_result(result, folder)
+    assert load_result(folder).findings == result.findings
+    (earlier,) = folder.glob("earlier-*")
+    for path in (RELEASED / "result-0.2.0").iterdir():
+        if path.name != "targets.mrk.json":
+            assert (earlier / path.name).read_bytes() == path.read_bytes()
+    assert (folder / "targets.mrk.json").read_text() == "mine"
+    assert not (folder / "features.csv").exists()
+
+
+def test_its_batch_is_continued(batch, command):
+    assert command("batch", batch[0], "-o", batch[1], "--jobs", 1)[0] == 0
+    assert [one.state for one in read_index(batch[1]).exams] == ["done", "reviewed"]
+    assert not [*batch[1].rglob("earlier-*"), *batch[1].glob("*edited*")]
 
 
 def test_its_model_opens_and_runs():

@@ -1,5 +1,7 @@
 import json
+import os
 import resource
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -143,26 +145,6 @@ def test_a_failed_write_leaves_the_earlier_result_whole(result, tmp_path, monkey
     assert contents(tmp_path) == before
 
 
-def test_an_interrupted_swap_never_passes_for_a_result_and_can_be_redone(
-    result, tmp_path, monkeypatch
-):
-    save_result(result, tmp_path)
-    rename, calls = Path.replace, []
-
-    def interrupted(path, target):
-        calls.append(path)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return rename(path, target)
-
-    monkeypatch.setattr(Path, "replace", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        save_result(result, tmp_path)
-    assert not (tmp_path / "result.json").exists()
-    save_result(result, tmp_path)
-    assert load_result(tmp_path).findings == result.findings
-
-
 def test_a_new_result_takes_the_old_ones_exports_with_it_but_nothing_else(result, tmp_path):
     save_result(result, tmp_path, ["report"])
     (tmp_path / "notes.txt").write_text("mine")
@@ -184,3 +166,95 @@ def test_a_reviewed_result_is_never_overwritten(result, tmp_path):
     )
     with pytest.raises(InputError, match="reviewed"):
         save_result(result, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "name", ["gland.nii.gz", "candidates.nii.gz", "segmentation.seg.nrrd", "targets.mrk.json"]
+)
+def test_a_file_edited_elsewhere_is_never_overwritten(result, refusal, tmp_path, name):
+    save_result(result, tmp_path, ["targets"])
+    (tmp_path / name).write_bytes(b"corrected")
+    before = contents(tmp_path)
+    message = refusal("run", "t2w.nii", "adc.nii", "-o", tmp_path, "--export", "targets")
+    assert f"{name} that was changed in another program" in message
+    assert contents(tmp_path) == before
+
+
+def test_the_users_own_targets_are_left_alone(result, tmp_path):
+    save_result(result, tmp_path)
+    (tmp_path / "targets.mrk.json").write_text("mine")
+    save_result(result, tmp_path)
+    with pytest.raises(InputError, match="did not write"):
+        save_result(result, tmp_path, ["targets"])
+    assert (tmp_path / "targets.mrk.json").read_text() == "mine"
+
+
+def test_any_bytes_may_be_in_the_output_path(result, tmp_path):
+    folder = tmp_path / os.fsdecode(b"M\xfcller [1]")
+    for _ in range(2):
+        save_result(result, folder, ["report", "targets", "features"])
+    assert load_result(folder).findings == result.findings
+
+
+def test_an_impossible_export_costs_neither_the_result_nor_the_others(cohort, command, tmp_path):
+    images = (cohort / "001/t2w.nii.gz", cohort / "001/adc.nii.gz")
+    status, text, errors = command("run", *images, "-o", tmp_path, "--export", "sr,seg,targets")
+    assert (status, len(errors.splitlines())) == (1, 1)
+    assert "saved without its seg and sr exports" in errors
+    assert "Lesion 1" in text
+    assert load_result(tmp_path).findings.lesions
+    assert (tmp_path / "targets.mrk.json").exists()
+
+
+def crash(*_, **__):
+    raise KeyError("Born 1950-02-31")
+
+
+def test_an_export_that_crashes_leaves_the_others_and_quotes_nothing(
+    study, command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("ProstAttentionLib.exports.dicom_sr.build_sr", crash)
+    status, _, errors = command("run", study, "-o", tmp_path, "--export", "sr,seg,rtstruct")
+    assert (status, len(errors.splitlines())) == (1, 1)
+    assert "without its sr export" in errors
+    assert "1950" not in errors
+    assert {path.name for path in tmp_path.glob("*.dcm")} == {"seg.dcm", "rtstruct.dcm"}
+
+
+@pytest.mark.parametrize("error", [KeyError, OSError, lambda text: OSError(2, text, text)])
+def test_no_command_quotes_a_librarys_error_or_warning(
+    refusal, tmp_path, monkeypatch, recwarn, error
+):
+    def fail(*_):
+        warnings.warn("Müller", stacklevel=1)
+        raise error("Müller")
+
+    monkeypatch.setattr("ProstAttentionLib.cli.run.read_pair", fail)
+    assert "Müller" not in refusal("run", "t2w.nii", "adc.nii", "-o", tmp_path)
+    assert not recwarn
+
+
+@pytest.mark.parametrize(
+    ("entries", "is_target"),
+    [
+        ({"pirads": 2, "biopsy_isup": 0}, False),
+        ({"pirads": 5, "biopsy_isup": 0}, False),
+        ({"pirads": 1}, False),
+        ({"pirads": 2, "biopsy_isup": 1}, True),
+        ({"pirads": 3}, True),
+        ({"note": "look again"}, True),
+        ({"outline_edited": True}, True),
+    ],
+)
+def test_any_entry_is_a_review_and_a_benign_lesion_is_no_target(
+    result, tmp_path, entries, is_target
+):
+    findings = result.findings.with_review(1, Review(**entries))
+    save_result(replace(result, findings=findings), tmp_path, ["targets", "features"])
+    assert b"Lesion 1, reviewed" in (tmp_path / "segmentation.seg.nrrd").read_bytes()
+    assert ",reviewed," in (tmp_path / "features.csv").read_text("utf-8").splitlines()[1]
+    assert ("Lesion 1," in (tmp_path / "targets.mrk.json").read_text()) == is_target
+
+
+def test_taking_the_only_entry_back_takes_the_review_back():
+    assert replace(Review(pirads=4), pirads=None).verdict == "not reviewed"

@@ -62,6 +62,34 @@ def test_a_second_run_keeps_reviewed_lesions_without_doubling_them(phantom, resu
     assert len({lesion.id for lesion in merged.lesions}) == len(fresh.findings.lesions)
 
 
+def with_equal_scores(result):
+    lesions = tuple(replace(lesion, score=1.0) for lesion in result.findings.lesions)
+    return replace(result, findings=replace(result.findings, lesions=lesions))
+
+
+@pytest.mark.parametrize("outline", ["whole", "shrunk", "erased"])
+def test_equal_scores_do_not_make_two_lesions_one(result, outline):
+    fresh = with_equal_scores(result)
+    whole = masks(result)[1]
+    outlines = {
+        "whole": {1: whole},
+        "shrunk": {1: sitk.BinaryErode(whole, (4, 4, 0))},
+        "erased": {},
+    }
+    merged, new_ids = carry_over(
+        reviewed(fresh, Review(pirads=4)).findings, outlines[outline], fresh
+    )
+    assert set(new_ids) == set(masks(result)) - {1}
+    assert len(merged.lesions) == len(result.findings.lesions) > 1
+
+
+def test_a_lesion_under_another_survives_being_measured_twice(result):
+    outlines = Outlines(result.gland, masks(result) | {50: masks(result)[1]})
+    once = remeasure(reviewed(result, Review(pirads=5)).findings, result.exam, outlines)
+    twice = remeasure(once.findings, result.exam, Outlines(once.gland, masks(once)))
+    assert {1, 50} <= {lesion.id for lesion in twice.findings.reported}
+
+
 @pytest.fixture(scope="module")
 def from_dicom(study):
     return analyze(study, threshold=0.0)
@@ -90,7 +118,7 @@ def test_only_what_the_reader_vouches_for_becomes_a_label(
 
 def test_an_unreviewed_exam_is_saved_as_unknown_and_without_identifiers(from_dicom, tmp_path):
     folder = add_to_cohort(reviewed(from_dicom, Review("rejected", note="Mr Müller")), tmp_path)
-    assert sorted(path.name for path in folder.iterdir()) == ["adc.nii.gz", "t2w.nii.gz"]
+    assert sorted(path.name for path in folder.glob("[!.]*")) == ["adc.nii.gz", "t2w.nii.gz"]
     assert add_to_cohort(from_dicom, tmp_path, gland_checked=True) == folder
     (member,) = read_cohort(tmp_path)
     assert member.gland is not None
@@ -102,3 +130,43 @@ def test_an_unreviewed_exam_is_saved_as_unknown_and_without_identifiers(from_dic
 def test_a_simulated_exam_cannot_join_a_cohort(result, tmp_path):
     with pytest.raises(InputError, match="simulated"):
         add_to_cohort(result, tmp_path)
+
+
+def labels_of(folder, result, ids=(0, 1, 2)):
+    labels = Grid.of(result.candidates).labels(sitk.ReadImage(folder / "lesions.nii.gz"))
+    return [np.unique(labels[array(result.candidates) == one]).item() for one in ids]
+
+
+@pytest.mark.parametrize("rest_negative", [False, True])
+@pytest.mark.parametrize("biopsy", [0, 3])
+def test_adding_again_keeps_the_earlier_biopsies(from_dicom, tmp_path, biopsy, rest_negative):
+    first = reviewed(from_dicom, Review(biopsy_isup=biopsy), Review("rejected"))
+    folder = add_to_cohort(first, tmp_path, rest_negative=rest_negative)
+    rest = 0 if rest_negative else UNCERTAIN
+    add_to_cohort(from_dicom, tmp_path)
+    assert labels_of(folder, from_dicom) == [rest, biopsy, rest]
+    add_to_cohort(reviewed(from_dicom, Review("accepted"), Review("accepted")), tmp_path)
+    assert labels_of(folder, from_dicom) == [rest, biopsy, UNCERTAIN]
+    second = reviewed(from_dicom, Review("rejected"), Review(biopsy_isup=2))
+    add_to_cohort(second, tmp_path, rest_negative=True)
+    assert labels_of(folder, from_dicom) == [0, biopsy, 2]
+    assert len(read_cohort(tmp_path)) == 1
+
+
+def test_a_new_biopsy_result_replaces_the_old_which_is_set_aside(from_dicom, tmp_path):
+    folder = add_to_cohort(reviewed(from_dicom, Review(biopsy_isup=3)), tmp_path)
+    add_to_cohort(reviewed(from_dicom, Review(biopsy_isup=4)), tmp_path)
+    assert labels_of(folder, from_dicom, [1]) == [4]
+    assert labels_of(folder / "earlier-1", from_dicom, [1]) == [3]
+
+
+@pytest.mark.parametrize("name", ["gland.nii.gz", "lesions.nii.gz"])
+def test_labels_edited_in_the_cohort_are_kept(from_dicom, tmp_path, name):
+    first = reviewed(from_dicom, Review(biopsy_isup=3))
+    folder = add_to_cohort(first, tmp_path, gland_checked=True)
+    sitk.WriteImage(masks(from_dicom)[2], folder / name)
+    edited = (folder / name).read_bytes()
+    add_to_cohort(from_dicom, tmp_path)
+    with pytest.raises(InputError, match="changed in another program"):
+        add_to_cohort(first, tmp_path, gland_checked=True)
+    assert (folder / name).read_bytes() == edited

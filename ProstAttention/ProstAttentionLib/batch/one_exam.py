@@ -6,16 +6,20 @@ from pathlib import Path
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.analysis import analyze
-from ProstAttentionLib.batch.receipt import Receipt, folder_digests, images_digest, read_receipt
+from ProstAttentionLib.atomic import settled
+from ProstAttentionLib.atomic.digests import folder_digests, has_content
+from ProstAttentionLib.batch.images import has_same_images, images_digest, voxels_digest
+from ProstAttentionLib.batch.receipt import Receipt, read_receipt
 from ProstAttentionLib.batch.status import State, Status
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.errors import InputError, file_problem
-from ProstAttentionLib.exports import check_exports
+from ProstAttentionLib.errors import InputError, describe
+from ProstAttentionLib.exports import failure_text
 from ProstAttentionLib.model import Model
 from ProstAttentionLib.storage.result_folder import (
     RESULT_NAME,
-    load_result,
+    check_output_folder,
     read_findings,
+    read_stored,
     staged_result,
     write_result,
 )
@@ -46,14 +50,8 @@ def process(member: Member, waiting: Status, output: Path, settings: Settings) -
     """Analyse an exam if it needs it. Any failure is the exam's alone."""
     try:
         return _process(member, waiting, output / waiting.folder, settings)
-    except InputError as error:
-        cause = str(error)
-    except OSError as error:
-        cause = file_problem(error)
     except Exception as error:  # noqa: BLE001
-        # Another library's message may quote a path or a DICOM attribute.
-        cause = f"The analysis stopped with {type(error).__name__}; run this exam alone to see why."
-    return replace(waiting, state=State.FAILED, message=cause)
+        return replace(waiting, state=State.FAILED, message=describe(error))
 
 
 def _process(member: Member, waiting: Status, folder: Path, settings: Settings) -> Status:
@@ -61,11 +59,13 @@ def _process(member: Member, waiting: Status, folder: Path, settings: Settings) 
         raise InputError(member.problem)
     psa = None if member.psa is None else parse_number(member.psa)
     wanted = Receipt(images_digest(member), settings.digest(psa), {}, settings.name_patient)
-    receipt = read_receipt(folder)
-    if _has_readers_work(folder, receipt):
-        return _as_reviewed(waiting, folder, receipt, wanted)
-    if receipt is not None and replace(receipt, files={}) == wanted and not receipt.missing(folder):
-        return replace(waiting, state=State.DONE)
+    with settled(folder):
+        receipt = read_receipt(folder)
+        if _has_readers_work(folder, receipt):
+            return _as_reviewed(member, waiting, folder, receipt, wanted)
+        if receipt is not None and _is_current(receipt, wanted) and not receipt.missing(folder):
+            return replace(waiting, state=State.DONE)
+        check_output_folder(folder, settings.exports)
 
     result = analyze(
         member.read_images(),
@@ -76,40 +76,61 @@ def _process(member: Member, waiting: Status, folder: Path, settings: Settings) 
         backend=settings.backend,
         device=settings.device,
     )
-    check_exports(settings.exports, result.exam)
-    with staged_result(folder) as draft:
-        write_result(result, draft, settings.exports, name_patient=settings.name_patient)
-        replace(wanted, files=folder_digests(draft)).write(draft)
-        if _has_readers_work(folder, read_receipt(folder)):
-            raise InputError("A reader saved this result meanwhile, so it is kept; run again.")
-    return replace(waiting, state=State.DONE, analysed=True)
+    assert result.exam is not None
+    with settled(folder, to_write=True):
+        if _has_readers_work(folder, receipt := read_receipt(folder)):
+            # A reader saved the earlier result meanwhile.
+            return _as_reviewed(member, waiting, folder, receipt, wanted)
+        with staged_result(folder, settings.exports) as draft:
+            failed = write_result(
+                result, draft, settings.exports, name_patient=settings.name_patient
+            )
+            files, voxels = folder_digests(draft), voxels_digest(result.exam)
+            replace(wanted, files=files, voxels=voxels, failed_exports=failed).write(draft)
+    message = failure_text(failed)
+    return replace(
+        waiting, state=State.DONE, message=message, analysed=True, lacks_export=bool(failed)
+    )
+
+
+def _is_current(receipt: Receipt, wanted: Receipt) -> bool:
+    is_same = (receipt.images, receipt.settings) == (wanted.images, wanted.settings)
+    return is_same and not receipt.failed_exports
 
 
 def _has_readers_work(folder: Path, receipt: Receipt | None) -> bool:
     """Look for a review, and for a file that was edited in another program."""
-    index = folder / RESULT_NAME
-    if not index.is_file() or not index.stat().st_size:
+    if not has_content(folder / RESULT_NAME):
         return False
     if receipt is None:
         return read_findings(folder).has_readers_work
     return receipt.reviewed or bool(receipt.edited(folder))
 
 
-def _as_reviewed(waiting: Status, folder: Path, receipt: Receipt | None, wanted: Receipt) -> Status:
+def _as_reviewed(
+    member: Member, waiting: Status, folder: Path, receipt: Receipt | None, wanted: Receipt
+) -> Status:
     try:
-        load_result(folder)
+        read_stored(folder)
     except InputError as error:
         raise InputError(
-            "The stored result was changed and is now damaged; delete its folder to redo it."
+            "The stored result was changed and is now damaged; move its folder away to redo it."
         ) from error
-    if receipt is not None and receipt.images != wanted.images:
+    if receipt is None:
+        return replace(waiting, state=State.REVIEWED)
+    if receipt.images != wanted.images and not has_same_images(member, receipt, folder):
         raise InputError(
             "The images changed after a reader edited this result, which is kept; "
             "move its folder away to analyse the new images."
         )
-    cautions = []
-    if receipt is not None and (edited := receipt.edited(folder)):
+    cautions = [failure_text(receipt.failed_exports)]
+    if edited := receipt.edited(folder):
         cautions.append(f"Edited elsewhere: {', '.join(edited)}.")
-    if receipt is not None and receipt.settings != wanted.settings:
-        cautions.append("It was made with another model or other settings, and is kept.")
-    return replace(waiting, state=State.REVIEWED, message=" ".join(cautions))
+    if receipt.settings != wanted.settings:
+        cautions.append("It was made with another version, model or setting, and is kept.")
+    return replace(
+        waiting,
+        state=State.REVIEWED,
+        message=" ".join(cautions).strip(),
+        lacks_export=bool(receipt.failed_exports),
+    )

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ProstAttentionLib.batch.receipt import file_digest, folder_digests, images_digest, read_receipt
+from ProstAttentionLib.atomic import settled
+from ProstAttentionLib.atomic.digests import file_digest, folder_digests
+from ProstAttentionLib.batch.images import has_same_images
+from ProstAttentionLib.batch.receipt import read_receipt
 from ProstAttentionLib.batch.run import batch_members
 from ProstAttentionLib.batch.status import State
 from ProstAttentionLib.batch.tables import read_index, write_tables
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exports import EXPORT_FILES, check_exports
+from ProstAttentionLib.errors import ExportError, InputError
+from ProstAttentionLib.exports import EXPORT_FILES, failure_text
 from ProstAttentionLib.result import Result
 from ProstAttentionLib.storage.result_folder import RESULT_NAME, staged_result, write_result
 
@@ -23,6 +26,14 @@ class Origin:
     """Of its `result.json` as the reader last saw it."""
 
 
+class SavedWithoutExport(ExportError):  # noqa: N818
+    """The review is saved, and the next save needs this `origin`."""
+
+    def __init__(self, message: str, origin: Origin) -> None:
+        super().__init__(message)
+        self.origin = origin
+
+
 def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Member, Origin]:
     """Return a finished exam, having checked that its result is of these very images."""
     status = next((one for one in read_index(output).exams if one.id == exam_id), None)
@@ -32,36 +43,49 @@ def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Member, Origin]
     if not status.has_result:
         raise InputError(status.message or "That exam has no result yet; run the batch.")
     folder = output.absolute() / status.folder
-    receipt = read_receipt(folder)
-    if receipt is not None and receipt.images != images_digest(member):
-        raise InputError("The images changed after they were analysed; run the batch again.")
-    return member, Origin(folder, file_digest(folder / RESULT_NAME))
+    with settled(folder):
+        receipt = read_receipt(folder)
+        if not (folder / RESULT_NAME).is_file():
+            raise InputError("That exam's result is no longer in its folder; run the batch again.")
+        if receipt is not None and not has_same_images(member, receipt, folder):
+            raise InputError("The images changed after they were analysed; run the batch again.")
+        return member, Origin(folder, file_digest(folder / RESULT_NAME))
 
 
 def save_review(result: Result, origin: Origin) -> Origin:
     """Replace the stored result and its exports, unless something else changed them meanwhile."""
-    folder, receipt = origin.folder, read_receipt(origin.folder)
-    if receipt is None or receipt.edited(folder) or receipt.files[RESULT_NAME] != origin.digest:
-        raise InputError(
-            "The batch's copy of this result was changed elsewhere, and is kept; "
-            "export your review to another folder."
-        )
-    exports = [name for name, file_name in EXPORT_FILES.items() if file_name in receipt.files]
-    check_exports(exports, result.exam)
-    with staged_result(folder) as draft:
-        write_result(result, draft, exports, name_patient=receipt.name_patient)
-        files = folder_digests(draft)
-        replace(receipt, files=files, reviewed=True).write(draft)
-    return Origin(folder, files[RESULT_NAME])
+    folder = origin.folder
+    with settled(folder):
+        receipt = read_receipt(folder)
+        if receipt is None or receipt.edited(folder) or receipt.files[RESULT_NAME] != origin.digest:
+            raise InputError(
+                "The batch's copy of this result was changed elsewhere, and is kept; "
+                "export your review to another folder."
+            )
+        exports = {name for name, file_name in EXPORT_FILES.items() if file_name in receipt.files}
+        exports.update(receipt.failed_exports)
+        with staged_result(folder, exports, may_hold_review=True) as draft:
+            failed = write_result(result, draft, exports, name_patient=receipt.name_patient)
+            files = folder_digests(draft)
+            replace(receipt, files=files, reviewed=True, failed_exports=failed).write(draft)
+    saved = Origin(folder, files[RESULT_NAME])
+    if failed:
+        raise SavedWithoutExport(failure_text(failed), saved)
+    return saved
 
 
-def update_tables(origin: Origin) -> None:
-    """Bring a saved review into the batch's tables. A batch that is running does so at its end."""
+def update_tables(origin: Origin) -> str:
+    """Bring a saved review into the batch's tables, and say which could not be updated, if any."""
     output = origin.folder.parent
-    write_tables(
-        output,
-        (
-            replace(one, state=State.REVIEWED) if one.folder == origin.folder.name else one
+    with settled(output):
+        receipt = read_receipt(origin.folder)
+        failed = receipt.failed_exports if receipt else {}
+        exams = (
+            replace(
+                one, state=State.REVIEWED, message=failure_text(failed), lacks_export=bool(failed)
+            )
+            if one.folder == origin.folder.name
+            else one
             for one in read_index(output).exams
-        ),
-    )
+        )
+        return write_tables(output, exams)

@@ -1,16 +1,16 @@
 """One batch, from a cohort to its result folders and tables."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from ProstAttentionLib.atomic import remove_drafts
+from ProstAttentionLib.atomic.locks import locked
 from ProstAttentionLib.batch.folder_names import folder_names
 from ProstAttentionLib.batch.one_exam import Settings
 from ProstAttentionLib.batch.status import Status
-from ProstAttentionLib.batch.tables import INDEX_NAME, read_index, write_index, write_tables
+from ProstAttentionLib.batch.tables import INDEX_NAME, write_index, write_tables
 from ProstAttentionLib.batch.workers import process_all
 from ProstAttentionLib.cohort.discovery import list_members
 from ProstAttentionLib.cohort.member import Member
@@ -19,6 +19,8 @@ from ProstAttentionLib.exports import check_export_names
 from ProstAttentionLib.network.backends import check_runnable
 from ProstAttentionLib.processes import usable_cores
 
+_LOCK_NAME = ".batch.lock"
+_BUSY = "Another batch is running into this output folder; wait for it, or choose another folder."
 _MOST_JOBS_UNASKED = 4
 _SECONDS_BETWEEN_INDEXES = 2
 
@@ -34,45 +36,67 @@ class Progress:
     """None until an exam has needed analysing."""
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a batch."""
+
+    exams: tuple[Status, ...]
+    """In the cohort's order."""
+    table_problem: str
+    """Why a table is out of date, if one is."""
+
+
 def run_batch(
     cohort: Path,
     output: Path,
     settings: Settings,
     jobs: int | None = None,
     report: Callable[[Progress], None] = lambda _progress: None,
-) -> list[Status]:
-    """Bring every exam's result up to date, and return their statuses in the cohort's order."""
+) -> Outcome:
+    """Bring every exam's result up to date."""
     members = batch_members(cohort, output)
     if jobs is not None and jobs < 1:
         raise InputError("The number of jobs must be 1 or more.")
     check_export_names(settings.exports)
     settings.model.manifest.calibration.choose(settings.fp_per_patient, settings.threshold)
     check_runnable(settings.model, settings.backend, settings.device)
+    output.mkdir(parents=True, exist_ok=True)
+    with locked(output / _LOCK_NAME, _BUSY):
+        return _run(members, output, settings, jobs, report)
+
+
+def _run(
+    members: Sequence[Member],
+    output: Path,
+    settings: Settings,
+    jobs: int | None,
+    report: Callable[[Progress], None],
+) -> Outcome:
     names = folder_names([member.id for member in members])
     statuses = {one.id: Status(one.id, names[one.id]) for one in members}
-    remove_drafts(output)
     # At once, so that after a kill no earlier table speaks for results that are being replaced.
     write_tables(output, statuses.values())
 
     tasks = [(member, statuses[member.id]) for member in members]
     jobs = min(jobs or min(usable_cores(), _MOST_JOBS_UNASKED), len(tasks))
     previous, indexed, spent, analysed = time.monotonic(), 0.0, 0.0, 0
-    index = read_index(output)
     try:
         with closing(process_all(tasks, output, settings, jobs)) as results:
             for ended, status in enumerate(results, start=1):
                 statuses[status.id], now = status, time.monotonic()
                 # Exams that were done already end at once, and say nothing of the time left.
-                spent += (now - previous) * status.analysed
+                spent += now - previous if status.analysed else 0
                 previous, analysed = now, analysed + status.analysed
                 left = spent / analysed * (len(tasks) - ended) if analysed else None
                 if now - indexed > _SECONDS_BETWEEN_INDEXES:
-                    write_index(output, replace(index, exams=tuple(statuses.values())))
+                    # Windows cannot replace it while the panel reads it; the next write will do.
+                    with suppress(PermissionError):
+                        write_index(output, statuses.values())
                     indexed = now
                 report(Progress(status, ended, len(tasks), left))
     finally:
-        write_tables(output, statuses.values())
-    return list(statuses.values())
+        problem = write_tables(output, statuses.values(), members)
+    return Outcome(tuple(statuses.values()), problem)
 
 
 def batch_members(cohort: Path, output: Path) -> list[Member]:

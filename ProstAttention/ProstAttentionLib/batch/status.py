@@ -24,6 +24,8 @@ class Status:
     message: str = ""
     analysed: bool = False
     """Whether this run had to analyse it."""
+    lacks_export: bool = False
+    """Whether its result was saved without an export, for the cause in `message`."""
 
     @property
     def has_result(self) -> bool:

@@ -1,21 +1,24 @@
 """Writes `exams.csv` and `lesions.csv`, from the result folders and one exam at a time."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from ProstAttentionLib import wording
-from ProstAttentionLib.atomic import draft_folder, staged_file
-from ProstAttentionLib.batch.receipt import file_digest, folder_digests
+from ProstAttentionLib.atomic import draft_folder, remove_drafts, settled, staged_file
+from ProstAttentionLib.atomic.digests import file_digest, folder_digests
+from ProstAttentionLib.batch.images import read_exam
 from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionLib.exports.lesion_table import LESION_COLUMNS, lesion_row
 from ProstAttentionLib.records import from_versioned_json
 from ProstAttentionLib.result import Findings
 from ProstAttentionLib.spreadsheet import Cells, spreadsheet
-from ProstAttentionLib.storage.result_folder import read_findings
+from ProstAttentionLib.storage.result_folder import current_findings
 
 EXAMS_NAME, LESIONS_NAME = "exams.csv", "lesions.csv"
 INDEX_NAME = ".batch.json"
@@ -44,7 +47,7 @@ def read_index(output: Path) -> Index:
             Index,
             (output / INDEX_NAME).read_bytes(),
             FORMAT_VERSION,
-            if_damaged=f"The output folder's {INDEX_NAME} is damaged; delete it and both tables.",
+            if_damaged=f"The output folder's {INDEX_NAME} is damaged; move it and the tables away.",
             if_newer="The output folder was written by a newer ProstAttention; update to use it.",
         )
     for name in (EXAMS_NAME, LESIONS_NAME):
@@ -55,43 +58,80 @@ def read_index(output: Path) -> Index:
     return Index()
 
 
-def write_index(output: Path, index: Index) -> None:
-    """Replace the index alone."""
+def write_index(output: Path, statuses: Iterable[Status]) -> None:
+    """Replace the statuses in the index alone."""
+    with settled(output, to_write=True):
+        earlier = read_index(output)
+        _save_index(output, replace(earlier, exams=_with_reviews(statuses, earlier)))
+
+
+def write_tables(output: Path, statuses: Iterable[Status], members: Iterable[Member] = ()) -> str:
+    """Replace the index and both tables, and say which table is locked, if any.
+
+    A table that somebody edited is kept under a new name. Outlines that were edited elsewhere are
+    measured on the images of the `members`.
+    """
+    with settled(output, to_write=True):
+        earlier = read_index(output)
+        exams = _with_reviews(statuses, earlier)
+        remove_drafts(output)
+        with draft_folder(output) as draft:
+            _write_rows(output, exams, {member.id: member for member in members}, draft)
+            written = folder_digests(draft)
+            # Both generations are listed, so that a kill between the renames is no edit.
+            _save_index(output, Index(exams, tuple({*earlier.tables, *written.values()})))
+            stuck = [name for name in written if not _move_in(draft / name, output, earlier)]
+        if stuck:
+            return (
+                f"The results are saved, but {' and '.join(stuck)} could not be updated; "
+                "close the table in the program that has it open, and run the batch again."
+            )
+        _save_index(output, Index(exams, tuple(written.values())))
+    return ""
+
+
+def _save_index(output: Path, index: Index) -> None:
     with staged_file(output / INDEX_NAME) as draft:
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(index)}), "utf-8")
 
 
-def write_tables(output: Path, statuses: Iterable[Status]) -> None:
-    """Replace both tables and the index. A table that somebody edited is kept under a new name."""
-    earlier, exams, names = read_index(output), tuple(statuses), (EXAMS_NAME, LESIONS_NAME)
-    with draft_folder(output) as draft:
-        _write_rows(output, exams, draft)
-        kept = []
-        for path in (output / name for name in names if (output / name).exists()):
-            if (digest := file_digest(path)) in earlier.tables:
-                kept.append(digest)
-            else:
-                copies = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
-                path.rename(next(copy for copy in copies if not copy.exists()))
-        # Both generations are listed, so that a kill between the renames is no edit.
-        write_index(output, Index(exams, (*kept, *folder_digests(draft).values())))
-        for name in names:
-            (draft / name).replace(output / name)
+def _with_reviews(statuses: Iterable[Status], index: Index) -> tuple[Status, ...]:
+    """Keep the status of an exam that a reader saved after the running batch had done it."""
+    reviewed = {one.id: one for one in index.exams if one.state is State.REVIEWED}
+    return tuple(reviewed.get(one.id, one) if one.state is State.DONE else one for one in statuses)
 
 
-def _write_rows(output: Path, statuses: Iterable[Status], draft: Path) -> None:
+def _move_in(table: Path, output: Path, earlier: Index) -> bool:
+    path = output / table.name
+    try:
+        if path.exists() and file_digest(path) not in earlier.tables:
+            copies = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+            path.rename(next(copy for copy in copies if not copy.exists()))
+        table.replace(path)
+    except PermissionError:
+        return False
+    return True
+
+
+def _write_rows(
+    output: Path, statuses: Iterable[Status], members: Mapping[str, Member], draft: Path
+) -> None:
     with (
         spreadsheet(draft / EXAMS_NAME, _EXAM_COLUMNS) as add_exam,
         spreadsheet(draft / LESIONS_NAME, ("exam", "shown", *LESION_COLUMNS)) as add_lesion,
     ):
         for status in statuses:
             row = {"id": status.id, "status": status.state, "message": status.message}
-            try:
-                findings = read_findings(output / status.folder) if status.has_result else None
-            except InputError as error:
-                findings, row = None, row | {"status": State.FAILED, "message": str(error)}
-            if findings is None:
+            if not status.has_result:
                 add_exam(row)
+                continue
+            exam = partial(read_exam, members[status.id]) if status.id in members else None
+            try:
+                findings = current_findings(output / status.folder, exam)
+            except Exception as error:  # noqa: BLE001
+                state = State.FAILED if status.state is State.DONE else status.state
+                message = f"{status.message} {describe(error)}".strip()
+                add_exam(row | {"status": state, "message": message})
                 continue
             add_exam({**row, "folder": status.folder, **_summary(findings)})
             for lesion in findings.lesions:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.atomic import draft_folder
+from ProstAttentionLib.atomic import draft_folder, remove_drafts
 from ProstAttentionLib.batch.one_exam import Settings, process
 from ProstAttentionLib.batch.status import State, Status
 from ProstAttentionLib.cohort.member import Member
@@ -21,13 +21,15 @@ from ProstAttentionLib.processes import exit_with_parent, usable_cores
 
 Task = tuple[Member, Status]
 
+_SCRATCH = ".scratch-"
+"""Not a draft's prefix, since drafts are cleared away while the batch runs."""
 _KILLED = "The process was killed or crashed on this exam, as for lack of memory; run it again."
 
 
 def process_all(
     tasks: Iterable[Task], output: Path, settings: Settings, jobs: int
 ) -> Generator[Status, None, None]:
-    """Yield each exam's status as it ends."""
+    """Yield each exam's status as it ends. The caller holds the batch's lock."""
     busy: dict[Connection, _Worker] = {}
     waiting, threads = iter(tasks), max(1, usable_cores() // jobs)
 
@@ -43,7 +45,8 @@ def process_all(
         for worker in busy.values():
             worker.stop()
 
-    with draft_folder(output) as scratch, ExitStack() as ending:
+    remove_drafts(output, _SCRATCH)
+    with draft_folder(output, _SCRATCH) as scratch, ExitStack() as ending:
         ending.callback(stop_all)
         for _ in range(jobs):
             feed(None)

@@ -1,5 +1,6 @@
 """`prostattention batch`."""
 
+import sys
 from argparse import Namespace
 from collections import Counter
 
@@ -13,7 +14,7 @@ from ProstAttentionLib.wording import RESEARCH_USE
 
 
 def main(options: Namespace) -> bool:
-    """Analyse a cohort, and tell whether any exam failed."""
+    """Analyse a cohort, and tell whether an exam, an export or a table failed."""
     settings = Settings(
         load_model(options.model),
         options.fp_per_patient,
@@ -24,11 +25,16 @@ def main(options: Namespace) -> bool:
         options.device,
     )
     with native_errors_hidden():
-        statuses = run_batch(options.cohort, options.output, settings, options.jobs, _say_progress)
+        outcome = run_batch(options.cohort, options.output, settings, options.jobs, _say_progress)
+    statuses = outcome.exams
     counts = Counter(status.state for status in statuses)
     summary = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    if incomplete := sum(status.lacks_export for status in statuses):
+        summary += f"; an export failed for {incomplete}"
     say(f"{RESEARCH_USE}. Of {len(statuses)} exams: {summary}. See {EXAMS_NAME}.")
-    return counts[State.FAILED] > 0
+    if outcome.table_problem:
+        print(outcome.table_problem, file=sys.stderr)
+    return bool(counts[State.FAILED] or incomplete or outcome.table_problem)
 
 
 def _say_progress(progress: Progress) -> None:

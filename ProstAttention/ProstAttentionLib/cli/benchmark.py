@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from ProstAttentionLib.atomic import staged_file
+from ProstAttentionLib.atomic import check_replaceable, staged_files
 from ProstAttentionLib.benchmark.suite import Suite
 from ProstAttentionLib.benchmark.timing import Timing
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
@@ -17,11 +17,16 @@ from ProstAttentionLib.reading.inputs import read_pair
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 
+_NAME = "benchmark.json"
+_OUTPUT = (_NAME, (), {_NAME: '"seconds"'})
+
 
 def main(options: Namespace) -> None:
     """Print each time as it is measured, and save them all if there is an output folder."""
     if options.exams < 1:
         raise InputError("The number of exams must be 1 or more.")
+    if options.output is not None:
+        check_replaceable(options.output, *_OUTPUT)
     model, timings = load_model(options.model), []
     with native_errors_hidden(), tempfile.TemporaryDirectory(prefix="prostattention-") as scratch:
         if options.t2w is None:
@@ -35,5 +40,5 @@ def main(options: Namespace) -> None:
             say(str(line))
             timings += [asdict(line)] if isinstance(line, Timing) else []
     if options.output is not None:
-        with staged_file(options.output / "benchmark.json") as draft:
-            draft.write_text(json.dumps(timings, indent=1), "utf-8")
+        with staged_files(options.output, *_OUTPUT) as draft:
+            (draft / _NAME).write_text(json.dumps(timings, indent=1), "utf-8")

@@ -2,25 +2,31 @@
 
 from argparse import Namespace
 
-from ProstAttentionLib.atomic import staged_file
-from ProstAttentionLib.cli.run import analyze_with
-from ProstAttentionLib.cli.terminal import say, say_findings
+from ProstAttentionLib.atomic import check_replaceable, staged_files
+from ProstAttentionLib.cli.run import analyze_with, save_and_say
+from ProstAttentionLib.cli.terminal import native_errors_hidden, say
+from ProstAttentionLib.exam import SIMULATED_KEY
 from ProstAttentionLib.exports import EXPORT_FILES
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.storage.image_writer import write_image
-from ProstAttentionLib.storage.result_folder import check_output_folder, save_result
+from ProstAttentionLib.storage.result_folder import check_output_folder
+
+_EXPORTS = ("report", "targets")
+# NRRD keeps the mark that says the image is simulated.
+_T2W_NAME, _ADC_NAME = "simulated_t2w.nrrd", "simulated_adc.nrrd"
+_IMAGES = (_T2W_NAME, (_ADC_NAME,), {_T2W_NAME: SIMULATED_KEY})
 
 
 def main(options: Namespace) -> None:
     """Analyse a simulated exam, and save it beside its result and report."""
-    check_output_folder(options.output)
+    check_output_folder(options.output, _EXPORTS)
+    check_replaceable(options.output, *_IMAGES)
     exam = simulate_exam()
-    result = analyze_with(options, ImagePair(exam.t2w, exam.adc))
-    save_result(result, options.output, ["report", "targets"])
-    for name, image in (("t2w", exam.t2w), ("adc", exam.adc)):
-        # NRRD keeps the mark that says the image is simulated.
-        with staged_file(options.output / f"simulated_{name}.nrrd") as draft:
-            write_image(image, draft)
-    say_findings(result.findings)
+    with native_errors_hidden():
+        result = analyze_with(options, ImagePair(exam.t2w, exam.adc))
+        with staged_files(options.output, *_IMAGES) as draft:
+            write_image(exam.t2w, draft / _T2W_NAME)
+            write_image(exam.adc, draft / _ADC_NAME)
+        save_and_say(result, options.output, _EXPORTS)
     say(f"Open {options.output / EXPORT_FILES['report']} in a browser.")

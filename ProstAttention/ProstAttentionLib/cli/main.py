@@ -3,11 +3,12 @@
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from ProstAttentionLib.cli.arguments import build_parser
-from ProstAttentionLib.errors import InputError, file_problem
+from ProstAttentionLib.errors import ExportError, describe
 
 SOME_FAILED = 1
 BAD_INPUT = 2
@@ -23,13 +24,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             # Imports and DICOM headers make many small objects, and next to no garbage.
             gc.set_threshold(200_000)
-        some_failed = import_module(f"ProstAttentionLib.cli.{options.command}").main(options)
-    except InputError as error:
-        print(error, file=sys.stderr)
-        return BAD_INPUT
-    except OSError as error:
-        print(file_problem(error), file=sys.stderr)
-        return BAD_INPUT
+        with warnings.catch_warnings():
+            # A library's warning may quote a header. Unlike a filter, this cannot be overridden.
+            warnings.showwarning = lambda *_, **__: None
+            some_failed = import_module(f"ProstAttentionLib.cli.{options.command}").main(options)
+    except Exception as error:  # noqa: BLE001
+        print(describe(error), file=sys.stderr)
+        return SOME_FAILED if isinstance(error, ExportError) else BAD_INPUT
     except KeyboardInterrupt:
         print("Stopped; earlier results are unchanged.", file=sys.stderr)
         return INTERRUPTED

@@ -1,11 +1,13 @@
 """`prostattention run`."""
 
 from argparse import Namespace
+from collections.abc import Collection
+from pathlib import Path
 
 from ProstAttentionLib.analysis import analyze
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say, say_findings
-from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exports import check_export_names
+from ProstAttentionLib.errors import ExportError, InputError
+from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.inputs import read_pair
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.result import Result
@@ -14,14 +16,24 @@ from ProstAttentionLib.storage.result_folder import check_output_folder, save_re
 
 def main(options: Namespace) -> None:
     """Analyse an exam and save the result."""
-    check_export_names(options.export)
-    check_output_folder(options.output)
+    check_output_folder(options.output, options.export)
     with native_errors_hidden():
         result = analyze_with(options, _read(options), show_progress=options.progress)
         if options.progress:
             say("90% Saving")
         name_patient = not options.anonymous_report
-        save_result(result, options.output, options.export, name_patient=name_patient)
+        save_and_say(result, options.output, options.export, name_patient=name_patient)
+
+
+def save_and_say(
+    result: Result, folder: Path, exports: Collection[str], *, name_patient: bool = True
+) -> None:
+    """Save a result, and summarise it even if an export failed."""
+    try:
+        save_result(result, folder, exports, name_patient=name_patient)
+    except ExportError:
+        say_findings(result.findings)
+        raise
     say_findings(result.findings)
 
 
@@ -42,8 +54,10 @@ def analyze_with(options: Namespace, pair: ImagePair, *, show_progress: bool = F
 def _read(options: Namespace) -> ImagePair:
     if options.t2w_series is None and options.adc_series is None:
         return read_pair(options.t2w, options.adc)
-    if options.adc is not None or not options.t2w.is_dir():
+    if options.adc is not None or (image_suffix(options.t2w) and not options.t2w.is_dir()):
         raise InputError("Series numbers choose within a study; give one DICOM study folder.")
+    if not options.t2w.exists():
+        raise InputError("The study path does not exist; check its spelling.")
     from ProstAttentionLib.reading.dicom_inputs import read_study
 
     return read_study(options.t2w, options.t2w_series, options.adc_series)
