@@ -7,9 +7,15 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/alignment.py
   ProstAttentionLib/analysis.py
   ProstAttentionLib/anatomy.py
-  ProstAttentionLib/atomic.py
+  ProstAttentionLib/atomic/__init__.py
+  ProstAttentionLib/atomic/digests.py
+  ProstAttentionLib/atomic/drafts.py
+  ProstAttentionLib/atomic/locks.py
+  ProstAttentionLib/atomic/ownership.py
+  ProstAttentionLib/atomic/swap.py
   ProstAttentionLib/batch/__init__.py
   ProstAttentionLib/batch/folder_names.py
+  ProstAttentionLib/batch/images.py
   ProstAttentionLib/batch/one_exam.py
   ProstAttentionLib/batch/receipt.py
   ProstAttentionLib/batch/reviewing.py
@@ -142,6 +148,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/storage/__init__.py
   ProstAttentionLib/storage/findings_json.py
   ProstAttentionLib/storage/image_writer.py
+  ProstAttentionLib/storage/outside_edits.py
   ProstAttentionLib/storage/result_folder.py
   ProstAttentionLib/storage/segmentation_file.py
   ProstAttentionLib/training/__init__.py

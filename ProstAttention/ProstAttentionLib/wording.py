@@ -17,6 +17,7 @@ SIMULATED = "This exam is simulated: it shows no real person and says nothing ab
 MISSING = "\N{EN DASH}"
 
 _NOTABLE_UNASSESSED_SHARE = 0.03
+_NOTABLE_SHIFT_MM = 7.0
 
 
 class Author(StrEnum):
@@ -173,7 +174,7 @@ def alignment_text(findings: Findings) -> str:
         return ""
     return (
         f"The ADC was moved {distance_mm:.1f} mm onto the T2w to find and measure the candidates; "
-        "it is shown as acquired."
+        "it is shown as aligned."
     )
 
 
@@ -201,5 +202,10 @@ def warnings(findings: Findings) -> list[str]:
             f"{gland.not_assessed_ml:.1f} mL of the gland "
             f"({gland.not_assessed_ml / gland.volume_ml:.0%}) was not assessed, "
             "because the ADC does not cover it."
+        )
+    if (distance_mm := math.hypot(*findings.adc_shift_lps_mm)) > _NOTABLE_SHIFT_MM:
+        found.append(
+            f"The ADC lay {distance_mm:.0f} mm off the T2w and was moved onto it; "
+            "check that the two match."
         )
     return [*found, *findings.input_notes]

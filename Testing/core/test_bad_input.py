@@ -104,7 +104,6 @@ def test_a_header_that_claims_too_much_is_refused_unread(files, refusal, tmp_pat
         (["--psa", "high"], "not a number"),
         (["--psa", "1,200"], "comma"),
         (["--export", "pdf"], "no export"),
-        (["--export", "seg"], "not come from DICOM"),
         (["--model", "nowhere"], "model folder"),
         (["--t2w-series", "4"], "study folder"),
     ],

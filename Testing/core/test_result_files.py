@@ -201,6 +201,7 @@ def test_an_impossible_export_costs_neither_the_result_nor_the_others(cohort, co
     status, text, errors = command("run", *images, "-o", tmp_path, "--export", "sr,seg,targets")
     assert (status, len(errors.splitlines())) == (1, 1)
     assert "saved without its seg and sr exports" in errors
+    assert "not come from DICOM" in errors
     assert "Lesion 1" in text
     assert load_result(tmp_path).findings.lesions
     assert (tmp_path / "targets.mrk.json").exists()

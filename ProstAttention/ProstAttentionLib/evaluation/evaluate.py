@@ -28,6 +28,7 @@ def write_evaluation(
     metrics = {
         **heading(manifest, assessment.notes()),
         "trained_on": assessment.trained_on,
+        "left_out": assessment.skipped,
         **cohort_metrics(assessment.outcomes, point, graded=bool(manifest.grades)),
         "exams": {
             outcome.id: {
