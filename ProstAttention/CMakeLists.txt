@@ -208,6 +208,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/reading_layout.py
   ProstAttentionSlicer/record.py
   ProstAttentionSlicer/result_nodes.py
+  ProstAttentionSlicer/scene_opening.py
   ProstAttentionSlicer/scene_result.py
   ProstAttentionSlicer/segmentations.py
   ProstAttentionSlicer/studies.py
@@ -235,6 +236,13 @@ slicerMacroBuildScriptedModule(
   SCRIPTS ${MODULE_PYTHON_SCRIPTS}
   RESOURCES ${MODULE_PYTHON_RESOURCES}
   WITH_GENERIC_TESTS
+  )
+
+# The model's licence requires that its terms and credits travel with it.
+install(
+  FILES ../LICENSE ../NOTICE
+  DESTINATION ${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/ProstAttentionLib/models/default
+  COMPONENT RuntimeLibraries
   )
 
 if(BUILD_TESTING)

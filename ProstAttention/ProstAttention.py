@@ -7,6 +7,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.reading_layout import register_layouts
+from ProstAttentionSlicer.scene_opening import watch_scene
 from ProstAttentionSlicer.terminology import load_terminology
 from ProstAttentionSlicer.widget import ProstAttentionWidget
 
@@ -32,16 +33,14 @@ class ProstAttention(ScriptedLoadableModule):
             "data of PROSTATEx, PI-CAI and the Medical Segmentation Decathlon, and is for "
             "non-commercial use."
         )
-        slicer.app.connect("startupCompleted()", _after_startup)
-
-
-def _after_startup() -> None:
-    load_terminology()
-    register_layouts()
+        # Slicer restores its last layout before start-up is completed.
+        register_layouts()
+        watch_scene()
+        slicer.app.connect("startupCompleted()", load_terminology)
 
 
 class ProstAttentionTest(ScriptedLoadableModuleTest):
-    """Analyses a simulated exam. It downloads nothing, and leaves the scene's own data alone."""
+    """Analyses a simulated exam. It downloads no data, and leaves the scene's own data alone."""
 
     def runTest(self) -> None:
         """Run the self-test, as Reload and Test does."""

@@ -4,12 +4,10 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import slicer
-import vtk
 
 from ProstAttentionLib.exam import NO_SHIFT
 from ProstAttentionLib.result import Findings
-from ProstAttentionSlicer.images import Matrix, VolumeNode, flipped, linear_parent
+from ProstAttentionSlicer.images import flipped, pose
 from ProstAttentionSlicer.record import Record, Role
 
 _KEY = "AdcShift"
@@ -18,7 +16,7 @@ _UNMOVED = 0.01
 
 def remember_shift(record: Record, findings: Findings) -> None:
     """Store a run's shift along the T2w's axes, and where the ADC lay against the T2w."""
-    t2w, adc, stored = _pose(record[Role.T2W]), _pose(record[Role.ADC]), ""
+    t2w, adc, stored = pose(record[Role.T2W]), pose(record[Role.ADC]), ""
     if t2w is not None and adc is not None:
         shift = np.linalg.solve(t2w[:3, :3], flipped(findings.adc_shift_lps_mm))
         stored = json.dumps({"shift": shift.tolist(), "adc": np.linalg.solve(t2w, adc).tolist()})
@@ -28,17 +26,10 @@ def remember_shift(record: Record, findings: Findings) -> None:
 def with_current_shift(record: Record, findings: Findings) -> Findings:
     """Turn the shift with the T2w, or drop it if the user has moved the ADC on their own."""
     stored = json.loads(record.node.GetParameter(_KEY) or "{}")
-    t2w, adc = _pose(record[Role.T2W]), _pose(record[Role.ADC])
+    t2w, adc = pose(record[Role.T2W]), pose(record[Role.ADC])
     if not stored or t2w is None:
         return findings
     if adc is None or not np.allclose(np.linalg.solve(t2w, adc), stored["adc"], atol=_UNMOVED):
         return replace(findings, adc_shift_lps_mm=NO_SHIFT)
     shift = np.round(flipped(t2w[:3, :3] @ stored["shift"]), 3)
     return replace(findings, adc_shift_lps_mm=tuple(shift.tolist()))
-
-
-def _pose(volume: VolumeNode) -> Matrix | None:
-    """Return the matrix from a volume's indices to the world, unless a parent warps it."""
-    parent, to_ras = linear_parent(volume), vtk.vtkMatrix4x4()
-    volume.GetIJKToRASMatrix(to_ras)
-    return None if parent is None else parent @ slicer.util.arrayFromVTKMatrix(to_ras)

@@ -19,6 +19,8 @@ Matrix = NDArray[np.float64]
 VolumeNode: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 _FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
+_NEGLIGIBLE_WARP_MM = 0.25
+"""Half a T2w pixel. The DICOM browser adds a warp even for the rounding of slice positions."""
 
 
 def flipped(point_mm: Sequence[float]) -> list[float]:
@@ -33,9 +35,7 @@ def world_image(volume: VolumeNode) -> sitk.Image:
         raise InputError("A selected volume is empty; choose the T2w and the ADC.")
     oriented = slicer.vtkOrientedImageData()
     oriented.ShallowCopy(data)
-    to_ras = vtk.vtkMatrix4x4()
-    volume.GetIJKToRASMatrix(to_ras)
-    oriented.SetGeometryFromImageToWorldMatrix(to_ras)
+    oriented.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(local_pose(volume)))
     return to_world(oriented, volume, interpolate=True)
 
 
@@ -45,16 +45,7 @@ def to_world(
     """Convert an image that lies in a node's own space. Only a warp or a shear resamples it."""
     parent = linear_parent(node)
     if parent is None or _is_sheared(parent @ _matrix_of(oriented)):
-        warp = vtk.vtkGeneralTransform()
-        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(
-            node.GetParentTransformNode(), None, warp
-        )
-        copy = slicer.vtkOrientedImageData()
-        copy.DeepCopy(oriented)
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(
-            copy, warp, False, True, interpolate
-        )
-        oriented, parent = copy, np.eye(4)
+        oriented, parent = _unwarped(oriented, node, interpolate=interpolate), np.eye(4)
     to_lps = _FLIP @ parent @ _matrix_of(oriented)
     spacing = np.linalg.norm(to_lps[:3, :3], axis=0)
     origin = to_lps @ (*oriented.GetExtent()[::2], 1)
@@ -108,18 +99,92 @@ def add_volume(image: sitk.Image, name: str) -> VolumeNode:
 
 def linear_parent(node: slicer.vtkMRMLNode) -> Matrix | None:
     """Return the matrix from a node's space to the world, or None if a parent warps it."""
-    parent = node.GetParentTransformNode()
-    if parent is None:
-        return np.eye(4)
-    if not parent.IsTransformToWorldLinear():
-        return None
-    return slicer.util.arrayFromTransformMatrix(parent, toWorld=True)
+    matrix = np.eye(4)
+    while (node := node.GetParentTransformNode()) is not None:
+        if node.IsLinear():
+            matrix = slicer.util.arrayFromTransformMatrix(node) @ matrix
+        elif not _is_negligible(node):
+            return None
+    return matrix
+
+
+def local_pose(volume: VolumeNode) -> Matrix:
+    """Return the matrix from a volume's indices to its own space."""
+    to_ras = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(to_ras)
+    return slicer.util.arrayFromVTKMatrix(to_ras)
+
+
+def pose(volume: VolumeNode) -> Matrix | None:
+    """Return the matrix from a volume's indices to the world, unless a parent warps it."""
+    parent = linear_parent(volume)
+    return None if parent is None else parent @ local_pose(volume)
 
 
 def follow(node: slicer.vtkMRMLNode, volume: VolumeNode) -> None:
     """Let a node move with a volume's linear transform. Under a warp it stays in the world."""
-    linear = linear_parent(volume) is not None
-    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID() if linear else None)
+    parent = None if linear_parent(volume) is None else volume.GetParentTransformNode()
+    while parent is not None and not parent.IsTransformToWorldLinear():
+        parent = parent.GetParentTransformNode()
+    node.SetAndObserveTransformNodeID(parent.GetID() if parent else None)
+
+
+def _is_negligible(warp: slicer.vtkMRMLTransformNode) -> bool:
+    grid = warp.GetTransformToParentAs("vtkOrientedGridTransform", False)
+    if grid is None:
+        return False
+    grid.Update()
+    field = grid.GetDisplacementGrid()
+    if field is None:
+        return True
+    longest_mm = field.GetPointData().GetScalars().GetMaxNorm() * abs(grid.GetDisplacementScale())
+    return longest_mm + abs(grid.GetDisplacementShift()) < _NEGLIGIBLE_WARP_MM
+
+
+def _unwarped(
+    oriented: slicer.vtkOrientedImageData, node: slicer.vtkMRMLNode, *, interpolate: bool
+) -> slicer.vtkOrientedImageData:
+    """Resample an image onto a rectangular grid in the world that keeps the plane of its slices.
+
+    Slicer's `TransformOrientedImage` takes its extent from two corners, and so cuts oblique ones.
+    """
+    from_index = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(
+        node.GetParentTransformNode(), None, from_index
+    )
+    from_index.PreMultiply()
+    from_index.Concatenate(_matrix_of(oriented).ravel().tolist())
+
+    steps = np.maximum(np.array(oriented.GetDimensions()) - 1, 1)
+    lattice = np.stack(np.meshgrid(*[np.linspace(0, 1, 5)] * 3, indexing="ij"), axis=-1)
+    indices = (oriented.GetExtent()[::2] + lattice * steps).reshape(-1, 3)
+    points = np.reshape([from_index.TransformPoint(index) for index in indices], lattice.shape)
+    edges = [(points.take(-1, axis) - points.take(0, axis)).mean(axis=(0, 1)) for axis in range(3)]
+    axes, triangle = np.linalg.qr(np.transpose(edges) / steps)
+    regular = np.eye(4)
+    regular[:3, :3], regular[:3, 3] = axes * np.diag(triangle), points[0, 0, 0]
+    reached = np.linalg.solve(regular[:3, :3], (points.reshape(-1, 3) - regular[:3, 3]).T)
+    extent = np.round([reached.min(axis=1), reached.max(axis=1)]).astype(int).T
+
+    to_source = vtk.vtkGeneralTransform()
+    to_source.Concatenate(from_index.GetInverse())
+    to_source.Concatenate(regular.ravel().tolist())
+    by_index = vtk.vtkImageData()
+    by_index.SetExtent(oriented.GetExtent())
+    by_index.GetPointData().SetScalars(oriented.GetPointData().GetScalars())
+    reslice = vtk.vtkImageReslice()
+    reslice.SetInputData(by_index)
+    reslice.SetResliceTransform(to_source)
+    reslice.SetOutputOrigin(0, 0, 0)
+    reslice.SetOutputSpacing(1, 1, 1)
+    reslice.SetOutputExtent(extent.ravel().tolist())
+    if interpolate:
+        reslice.SetInterpolationModeToLinear()
+    reslice.Update()
+    resampled = slicer.vtkOrientedImageData()
+    resampled.ShallowCopy(reslice.GetOutput())
+    resampled.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(regular))
+    return resampled
 
 
 def _matrix_of(oriented: slicer.vtkOrientedImageData) -> Matrix:

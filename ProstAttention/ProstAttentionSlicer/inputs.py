@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import numpy as np
 import slicer
@@ -13,8 +14,10 @@ from ProstAttentionLib.dicom.volumes import series_grid
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import SIMULATED_KEY, DicomSource
 from ProstAttentionLib.reading.dicom_inputs import check_roles, dwi_given_as_adc
+from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
+from ProstAttentionSlicer.record import derived_volumes
 from ProstAttentionSlicer.studies import remarks, series_of, was_read_as_adc
 
 _NAME_PATTERNS = {
@@ -31,6 +34,8 @@ def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
         raise InputError("The T2w or the ADC is not in the scene; choose both and run again.")
     if t2w is adc:
         raise InputError("The same image was given twice; choose the T2w and the ADC.")
+    if {t2w, adc} & set(derived_volumes()):
+        raise InputError("A selected volume was made by ProstAttention; choose the exam's own.")
     t2w_series, adc_series = series_of(t2w), series_of(adc)
     check_roles(t2w_series, adc_series)
     if adc_series and not was_read_as_adc(adc):
@@ -45,14 +50,28 @@ def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
     return ImagePair(image, world_image(adc), notes, _unmoved_source(t2w), choices)
 
 
+def check_files(t2w: VolumeNode, adc: VolumeNode) -> None:
+    """Refuse NIfTI files that the core refuses.
+
+    Slicer guesses a missing orientation, and fills in a cut file, without a word.
+    """
+    for role, volume in (("T2w", t2w), ("ADC", adc)):
+        storage = volume.GetStorageNode()
+        path = Path(storage.GetFullNameFromFileName() if storage else "")
+        if image_suffix(path) in (".nii", ".nii.gz") and path.is_file():
+            read_image_file(path, role)
+
+
 def volume_named_like(role: str) -> VolumeNode | None:
     """Return the scene's `T2w`, `ADC` or `DWI`, if exactly one volume's name says that it is."""
     wanted, unwanted = _NAME_PATTERNS[role]
+    derived = derived_volumes()
     matches = [
         volume
         for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
         if volume.GetClassName() == "vtkMRMLScalarVolumeNode"
         and not volume.GetHideFromEditors()
+        and volume not in derived
         and re.search(wanted, volume.GetName() or "", re.IGNORECASE)
         and not re.search(unwanted, volume.GetName(), re.IGNORECASE)
     ]

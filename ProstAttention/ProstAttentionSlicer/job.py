@@ -6,10 +6,11 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.batch.status import Status
+from ProstAttentionLib.batch.status import State, Status
 from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.cli.main import SOME_FAILED
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.native_paths import native_path
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.result import Result
 from ProstAttentionLib.storage.result_folder import load_result
@@ -23,8 +24,9 @@ class Job(Process):
         def prepare(folder: Path) -> Arguments:
             t2w, adc = folder / "t2w.nrrd", folder / "adc.nrrd"
             try:
-                sitk.WriteImage(pair.t2w, t2w)
-                sitk.WriteImage(pair.adc, adc)
+                for image, path in ((pair.t2w, t2w), (pair.adc, adc)):
+                    with native_path(path) as name:
+                        sitk.WriteImage(image, name)
             except RuntimeError as error:
                 raise OSError("an image could not be written to the temporary folder") from error
             return ["run", t2w, adc, "-o", folder / "result", "--progress", *options]
@@ -34,7 +36,7 @@ class Job(Process):
 
     def collect(self) -> None:
         """Read the result ahead. If that fails, `result` says why."""
-        with suppress(InputError, OSError):
+        with suppress(Exception):
             self._result = load_result(self.folder / "result")
 
     def result(self) -> Result:
@@ -60,6 +62,14 @@ class BatchJob(Process):
         """Wait, and return what became of each exam."""
         try:
             self.wait(also_fine=[SOME_FAILED])
-            return read_index(self._output).exams
+            exams = read_index(self._output).exams
+            # The launcher gives a killed batch the status of one in which some exams failed, and
+            # the index may still be that of an earlier batch.
+            if self.progress[0] < 100 or any(one.state is State.WAITING for one in exams):
+                raise InputError(
+                    "The batch stopped before its end, perhaps for lack of memory; "
+                    "run it again, which keeps the finished exams."
+                )
+            return exams
         finally:
             self.cancel()

@@ -21,7 +21,7 @@ from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.storage.result_folder import load_result
 from ProstAttentionSlicer import display, packages, reading_layout, views
 from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
-from ProstAttentionSlicer.inputs import image_pair
+from ProstAttentionSlicer.inputs import check_files, image_pair
 from ProstAttentionSlicer.job import BatchJob, Job
 from ProstAttentionSlicer.process import model_options
 from ProstAttentionSlicer.record import Record, Role
@@ -74,6 +74,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         """Start an analysis and return at once. Poll or cancel it through its `job`."""
         pair = image_pair(t2w, adc)
         _ensure_packages(device)
+        check_files(t2w, adc)
         return Run(Job(pair, model_options(model, device)), t2w, adc, pair, model)
 
     def finish(self, run: Run, *, with_surfaces: bool = True) -> SceneResult:
@@ -91,7 +92,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             findings = findings.at(before.operating_point.fp_per_patient)
             if before.calibration == findings.calibration:
                 findings = replace(findings, operating_point=before.operating_point)
-        result = self._latest = SceneResult(self._record_for(run.t2w) or Record.add(run.t2w))
+        result = self._latest = SceneResult(Record.of(run.t2w) or Record.add(run.t2w))
         result.record.set_model(run.model)
         result.take(replace(fresh, findings=findings), run.adc)
         if run.pair.source is not None:
@@ -119,9 +120,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         device: str = "auto",
     ) -> BatchJob:
         """Start a batch and return at once."""
-        _ensure_packages(device)
-        if "rtstruct" in exports:
-            packages.ensure("skimage")
+        _ensure_packages(device, exports)
         rate = [] if fp_per_patient is None else [f"--fp-per-patient={fp_per_patient:.6f}"]
         options = [*rate, *model_options(model, device)]
         return BatchJob(_absolute(cohort), _absolute(output), exports, options)
@@ -135,6 +134,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         model: Path | str | None = None,
     ) -> SceneResult:
         """Show a batch's finished exam for review, as it is in the scene if it is there."""
+        packages.ensure()
         member, origin = find_exam(_absolute(cohort), _absolute(output), exam_id)
         for record in Record.all():
             if record.origin == origin and (result := self.result_for(record[Role.T2W])):
@@ -156,7 +156,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
 
     def result_for(self, t2w: VolumeNode | None) -> SceneResult | None:
         """Return the result that the scene holds for a T2w, if any."""
-        record = self._record_for(t2w)
+        record = Record.of(t2w)
         if record is None or not record.is_filled:
             return None
         if self._latest is None or self._latest.record.node is not record.node:
@@ -193,7 +193,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         with slicer.util.NodeModify(selection):
             for role, volume in (("T2w", t2w), ("ADC", adc), ("DWI", dwi)):
                 selection.SetNodeReferenceID(role, volume.GetID() if volume else None)
-        display.show_only(self._record_for(t2w))
+        display.show_only(Record.of(t2w))
 
     def selected(self, role: str) -> VolumeNode | None:
         """Return the selected `T2w`, `ADC` or `DWI`."""
@@ -209,7 +209,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         centre = self._centre_mm(t2w)
         reading_layout.show(t2w, adc, dwi, centre)
         views.frame_in_3d(centre)
-        display.show_only(self._record_for(t2w))
+        display.show_only(Record.of(t2w))
 
     def show_t2w(self) -> None:
         """Put the selected exam in the views as they are."""
@@ -228,14 +228,11 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         centre = result.gland_centre_mm() if result else None
         return centre or tuple(Grid.of(world_image(t2w)).middle_voxel_mm)
 
-    def _record_for(self, t2w: VolumeNode | None) -> Record | None:
-        return next((one for one in Record.all() if t2w and one[Role.T2W] is t2w), None)
 
-
-def _ensure_packages(device: str) -> None:
+def _ensure_packages(device: str, exports: Collection[str] = ()) -> None:
     if device == "cuda":
         packages.offer_gpu()
-    packages.ensure("onnxruntime")
+    packages.ensure(exports)
 
 
 def _centre_on_first_lesion(result: SceneResult) -> None:

@@ -1,8 +1,9 @@
 """Installs what Slicer lacks, after asking, and without replacing anything that it has."""
 
+import importlib
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from importlib.util import find_spec
@@ -14,7 +15,9 @@ import slicer.packaging
 
 from ProstAttentionLib.errors import InputError
 
-_REQUIREMENTS = {"onnxruntime": "onnxruntime>=1.23.2", "skimage": "scikit-image>=0.24"}
+_CPU_RUNTIME, _GPU_RUNTIME = "onnxruntime>=1.23.2", "onnxruntime-gpu[cuda,cudnn]"
+_ALWAYS = {"onnxruntime": _CPU_RUNTIME, "nibabel": "nibabel>=5.3"}
+_FOR_RTSTRUCT = {"skimage": "scikit-image>=0.24"}
 _BUNDLED = ("numpy", "scipy", "SimpleITK", "vtk", "pydicom", "highdicom", "pillow", "packaging")
 _GPU_QUESTION = (
     "Running on the GPU needs onnxruntime-gpu and NVIDIA's libraries, a download of about 2 GB. "
@@ -22,20 +25,25 @@ _GPU_QUESTION = (
 )
 
 
-def ensure(module: str) -> None:
-    """Make `onnxruntime` or `skimage` importable, or raise an error that says how to."""
+def ensure(exports: Collection[str] = ()) -> None:
+    """Install, after one question, whatever is missing for an analysis and some exports."""
+    wanted = _ALWAYS | (_FOR_RTSTRUCT if "rtstruct" in exports else {})
     # By module and not by package, so that onnxruntime-gpu counts.
-    if find_spec(module) is not None:
+    missing = [requirement for module, requirement in wanted.items() if find_spec(module) is None]
+    if not missing:
         return
-    requirement = _REQUIREMENTS[module]
     try:
         with _bundled_versions() as constraints:
-            slicer.packaging.pip_ensure(requirement, constraints, requester="ProstAttention")
+            # The self-test runs in testing mode, in which nothing would be installed.
+            slicer.packaging.pip_ensure(
+                missing, constraints, requester="ProstAttention", skip_in_testing=False
+            )
     except (RuntimeError, CalledProcessError) as error:
         raise InputError(
-            f"{requirement} was not installed; try again and allow it, or follow the offline "
-            "installation in the manual."
+            f"Slicer still lacks {' and '.join(missing)}; try again and allow the installation, "
+            "or follow the offline installation in the manual."
         ) from error
+    importlib.invalidate_caches()
 
 
 def offer_gpu() -> None:
@@ -44,12 +52,22 @@ def offer_gpu() -> None:
         return
     if not slicer.util.confirmOkCancelDisplay(_GPU_QUESTION):
         raise InputError("The GPU was not set up; choose the CPU, or run again and allow it.")
-    slicer.packaging.pip_uninstall("onnxruntime")
-    try:
-        with _bundled_versions() as constraints:
-            slicer.packaging.pip_install("onnxruntime-gpu[cuda,cudnn]", constraints=constraints)
-    except CalledProcessError as error:
-        raise InputError("onnxruntime-gpu could not be installed; choose the CPU.") from error
+    with _bundled_versions() as constraints, tempfile.TemporaryDirectory() as wheels:
+        download = ["download", "--dest", wheels, "--constraint", str(constraints)]
+        try:
+            slicer.util.executePythonModule("pip", [*download, _GPU_RUNTIME, _CPU_RUNTIME])
+        except CalledProcessError as error:
+            raise InputError(
+                "onnxruntime-gpu could not be downloaded; choose the CPU, or try again."
+            ) from error
+        # The two packages share their files, so one has to go before the other comes.
+        slicer.packaging.pip_uninstall("onnxruntime")
+        offline = ["--no-index", "--find-links", wheels]
+        try:
+            slicer.packaging.pip_install([*offline, _GPU_RUNTIME], constraints=constraints)
+        except CalledProcessError as error:
+            slicer.packaging.pip_install([*offline, _CPU_RUNTIME], constraints=constraints)
+            raise InputError("onnxruntime-gpu could not be installed; choose the CPU.") from error
 
 
 @contextmanager

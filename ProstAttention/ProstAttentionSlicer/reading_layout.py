@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 import slicer
+import vtk
 
 from ProstAttentionSlicer import views
 from ProstAttentionSlicer.images import VolumeNode
 
 _WITHOUT_DWI, _WITH_DWI = 7301, 7302
 _VIEW_GROUP = 73
+_ROLES = ("T2w", "ADC", "DWI")
+_LAYOUT_KEY = "ProstAttention.Layout"
 _THREE_D = (
     '<item><view class="vtkMRMLViewNode" singletontag="1">'
     '<property name="viewlabel" action="default">1</property></view></item>'
@@ -21,16 +24,52 @@ def view_name(role: str) -> str:
 
 
 def register_layouts() -> None:
-    """Make the layouts known, which a saved scene needs before it is opened."""
-    manager = slicer.app.layoutManager()
-    if manager is None:
-        return
-    layouts = manager.layoutLogic().GetLayoutNode()
+    """Make the layouts known, now or as soon as the main window adds the scene's layout node."""
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, _on_node_added)
+    for layouts in slicer.util.getNodesByClass("vtkMRMLLayoutNode"):
+        _add_to(layouts)
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)  # type: ignore[untyped-decorator]
+def _on_node_added(_scene: object, _event: object, node: slicer.vtkMRMLNode) -> None:
+    if node.IsA("vtkMRMLLayoutNode"):
+        _add_to(node)
+
+
+def _add_to(layouts: slicer.vtkMRMLLayoutNode) -> None:
     top = _row(_slice_view("T2w") + _slice_view("ADC"))
     for number, bottom in ((_WITHOUT_DWI, _THREE_D), (_WITH_DWI, _slice_view("DWI") + _THREE_D)):
-        if not layouts.IsLayoutDescription(number):
-            description = f'<layout type="vertical" split="true">{top}{_row(bottom)}</layout>'
-            layouts.AddLayoutDescription(number, description)
+        description = f'<layout type="vertical" split="true">{top}{_row(bottom)}</layout>'
+        layouts.AddLayoutDescription(number, description)
+    layouts.AddObserver(vtk.vtkCommand.ModifiedEvent, _keep_out_of_saved_scenes)
+
+
+def _keep_out_of_saved_scenes(layouts: slicer.vtkMRMLLayoutNode, _event: object = None) -> None:
+    """Note our layout on our view. A Slicer without it would open the scene with no views."""
+    number = layouts.GetViewArrangement()
+    is_ours = number in (_WITHOUT_DWI, _WITH_DWI)
+    layouts.SetSaveWithScene(not is_ours)
+    if (layers := _layers("T2w")) is not None:
+        layers.SetAttribute(_LAYOUT_KEY, str(number) if is_ours else None)
+
+
+def restore() -> None:
+    """Return to the layout if the scene that has just been opened was saved in it."""
+    manager, layers = slicer.app.layoutManager(), _layers("T2w")
+    if manager is not None and layers is not None and layers.GetAttribute(_LAYOUT_KEY):
+        manager.setLayout(int(layers.GetAttribute(_LAYOUT_KEY)))
+    _hold_views()
+
+
+def _hold_views() -> None:
+    """Keep volumes that are loaded later out of views that show an exam, and its outlines."""
+    t2w = _layers("T2w")
+    for layers in filter(None, map(_layers, _ROLES)):
+        layers.SetDoPropagateVolumeSelection(t2w is None or not t2w.GetBackgroundVolumeID())
+
+
+def _layers(role: str) -> slicer.vtkMRMLSliceCompositeNode | None:
+    return slicer.mrmlScene.GetSingletonNode(view_name(role), "vtkMRMLSliceCompositeNode")
 
 
 def is_active() -> bool:
@@ -46,18 +85,21 @@ def show(
     manager = slicer.app.layoutManager()
     if manager is None:
         return
-    register_layouts()
     manager.setLayout(_WITH_DWI if dwi else _WITHOUT_DWI)
     # The new views get their size from the event loop, and the zoom depends on it.
     slicer.app.processEvents()
-    for role, volume in (("T2w", t2w), ("ADC", adc), ("DWI", dwi)):
-        logic = slicer.app.applicationLogic().GetSliceLogicByLayoutName(view_name(role))
-        if logic is not None:
-            logic.GetSliceNode().SetOrientation("Axial")
-            logic.GetSliceNode().SetViewGroup(_VIEW_GROUP)
+    ours = dict(zip(map(view_name, _ROLES), (t2w, adc, dwi), strict=True))
+    for logic in views.slice_logics():
+        view = logic.GetSliceNode()
+        if view.GetLayoutName() in ours:
+            view.SetOrientation("Axial")
+            view.SetViewGroup(_VIEW_GROUP)
             logic.GetSliceCompositeNode().SetLinkedControl(True)
             logic.GetSliceCompositeNode().SetHotLinkedControl(True)
-            views.show_in_view(logic, volume, t2w)
+        # The other layouts' views would otherwise keep the last patient under these outlines.
+        views.show_in_view(logic, ours.get(view.GetLayoutName(), t2w), t2w)
+    _hold_views()
+    _keep_out_of_saved_scenes(manager.layoutLogic().GetLayoutNode())
     views.centre_on(centre_lps_mm)
     for volume in filter(None, (t2w, dwi)):
         views.window_anatomy(volume, centre_lps_mm)

@@ -33,6 +33,9 @@ class Role(StrEnum):
     POINTS = "Points"
 
 
+_DERIVED_VOLUMES = (Role.PROBABILITY, Role.RADIOMICS)
+
+
 class Switch(StrEnum):
     """What the reader can turn on. All are off at first."""
 
@@ -62,6 +65,11 @@ class Record:
         """List the scene's records."""
         nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
         return [cls(node) for node in nodes if node.GetAttribute(_MARK)]
+
+    @classmethod
+    def of(cls, t2w: VolumeNode | None) -> "Record | None":
+        """Return a T2w's record, if it has one."""
+        return next((one for one in cls.all() if t2w and one[Role.T2W] is t2w), None)
 
     def __getitem__(self, role: Role) -> slicer.vtkMRMLNode:
         """Return a node, or None if the user has deleted it."""
@@ -132,3 +140,8 @@ class Record:
     def turn(self, switch: Switch, *, on: bool) -> None:
         """Set a switch."""
         self.node.SetParameter(switch.value, "on" if on else "off")
+
+
+def derived_volumes() -> list[VolumeNode]:
+    """List the volumes that results have added, none of which is an input."""
+    return [record[role] for record in Record.all() for role in _DERIVED_VOLUMES if record[role]]

@@ -132,14 +132,14 @@ class SceneResult:
         self, folder: Path | str, exports: Collection[str] = (), *, name_patient: bool = True
     ) -> None:
         """Write a result folder with the reader's work, and any exports."""
-        if "rtstruct" in exports:
-            packages.ensure("skimage")
+        packages.ensure(exports)
         save_result(self.to_result(), folder, exports, name_patient=name_patient)
 
     def save_to_batch(self, *, with_tables: bool = True) -> None:
         """Save the reader's work into the batch's folder that this result was opened from."""
         if (origin := self.record.origin) is None:
             raise InputError("This result was not opened from a batch; export it instead.")
+        packages.ensure()
         self.record.origin = save_review(self.to_result(), origin)
         if with_tables:
             update_tables(origin)
@@ -148,6 +148,7 @@ class SceneResult:
         self, cohort: Path | str, *, gland_checked: bool = False, rest_negative: bool = False
     ) -> Path:
         """Save the exam for `calibrate` and `train`, without patient identifiers."""
+        packages.ensure()
         return add_to_cohort(
             self.to_result(), cohort, gland_checked=gland_checked, rest_negative=rest_negative
         )

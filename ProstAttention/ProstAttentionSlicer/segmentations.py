@@ -12,7 +12,14 @@ import vtk
 
 from ProstAttentionLib.geometry import Grid, trimmed
 from ProstAttentionLib.segments import Segment
-from ProstAttentionSlicer.images import VolumeNode, follow, from_world, to_world, voxels_of
+from ProstAttentionSlicer.images import (
+    VolumeNode,
+    follow,
+    from_world,
+    to_world,
+    voxels_of,
+    world_image,
+)
 
 _LABELMAP = "Binary labelmap"
 _SHAPE_TAG = "ProstAttention.Shape"
@@ -24,7 +31,12 @@ def add_segmentation(name: str, t2w: VolumeNode) -> slicer.vtkMRMLSegmentationNo
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", unique)
     node.CreateDefaultDisplayNodes()
     follow(node, t2w)
-    node.SetReferenceImageGeometryParameterFromVolumeNode(t2w)
+    # Slicer's own way to take it from the volume cuts an oblique one that lies under a warp.
+    converter = slicer.vtkSegmentationConverter
+    node.GetSegmentation().SetConversionParameter(
+        converter.GetReferenceImageGeometryParameterName(),
+        converter.SerializeImageGeometry(from_world(world_image(t2w), node)),
+    )
     return node
 
 

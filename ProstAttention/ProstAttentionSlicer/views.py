@@ -1,7 +1,6 @@
 """Points the slice and 3D views at an exam. Without a main window, all of it does nothing."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import slicer
@@ -9,7 +8,7 @@ import slicer
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.reading.standardise import adc_unit_factor
 from ProstAttentionLib.views.windowing import ADC_WINDOW, window_around_gland
-from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
+from ProstAttentionSlicer.images import VolumeNode, flipped, local_pose, pose, world_image
 
 _FIELD_MM = 105.0
 _CAMERA_OFFSET_MM = (-70.0, 190.0, -90.0)
@@ -28,21 +27,10 @@ def show_in_view(
     """Show a volume in one view, in the plane of the T2w, zoomed to the size of a prostate."""
     logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID() if volume else None)
     view = logic.GetSliceNode()
-    view.RotateToVolumePlane(t2w if linear_parent(t2w) is not None else _unwarped(t2w))
+    view.RotateToVolumePlane(_unwarped(t2w))
     width, height, _ = view.GetDimensions()
     mm_per_pixel = _FIELD_MM / max(min(width, height), 1)
     view.SetFieldOfView(mm_per_pixel * width, mm_per_pixel * height, view.GetFieldOfView()[2])
-
-
-@contextmanager
-def layers_kept() -> Iterator[None]:
-    """Give each slice view its volumes back at the end of the block."""
-    views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-    before = [(view.GetBackgroundVolumeID(), view.GetForegroundVolumeID()) for view in views]
-    yield
-    for view, (background, foreground) in zip(views, before, strict=True):
-        view.SetBackgroundVolumeID(background)
-        view.SetForegroundVolumeID(foreground)
 
 
 def centre_on(point_lps_mm: Sequence[float]) -> None:
@@ -88,9 +76,10 @@ def window_adc(volume: VolumeNode) -> None:
 
 
 def _unwarped(volume: VolumeNode) -> VolumeNode:
-    """Return a stand-in without the warp, to which Slicer cannot align a view."""
-    stand_in = VolumeNode()
-    stand_in.CopyOrientation(volume)
+    """Return a stand-in without parents, since Slicer cannot align a view through any warp."""
+    stand_in, to_world = VolumeNode(), pose(volume)
+    matrix = local_pose(volume) if to_world is None else to_world
+    stand_in.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
     stand_in.SetAndObserveImageData(volume.GetImageData())
     return stand_in
 

@@ -6,7 +6,6 @@ import vtk
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
-from ProstAttentionLib.errors import InputError
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.panel.batch_section import BatchSection
 from ProstAttentionSlicer.panel.exam_section import ExamSection
@@ -14,7 +13,7 @@ from ProstAttentionSlicer.panel.export_section import ExportSection
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.review_section import ReviewSection
 from ProstAttentionSlicer.panel.run_section import RunSection
-from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.panel.section import Panel, explain, show_text
 from ProstAttentionSlicer.record import Role
 from ProstAttentionSlicer.terminology import load_terminology
 
@@ -50,12 +49,12 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             RunSection(panel),
             FindingsSection(panel),
         )
-        self._batch = BatchSection(panel)
+        self._review, self._batch = ReviewSection(panel, findings), BatchSection(panel)
         self._sections = (
             self._exam,
             self._run,
             findings,
-            ReviewSection(panel, findings),
+            self._review,
             ExportSection(panel),
             self._batch,
         )
@@ -75,16 +74,19 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def enter(self) -> None:
         """Catch up with what happened in other modules, such as the Segment Editor."""
         self._is_entered = True
+        self._review.release_editor()
         self.refresh()
 
     def exit(self) -> None:
         """Stop following the scene, so that painting elsewhere is not slowed by measuring."""
         self._is_entered = False
+        self._review.hold_editor()
 
     def cleanup(self) -> None:
         """Stop everything before the module is unloaded."""
         self._run.watch.cancel()
         self._batch.watch.cancel()
+        self._review.release_editor()
         self._settle.stop()
         self._watch([])
         self.removeObservers()
@@ -100,8 +102,8 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             self._watch(self._things_to_watch())
             for section in self._sections:
                 section.refresh()
-        except InputError as error:
-            show_text(self.ui.errorLabel, str(error))
+        except Exception as error:  # noqa: BLE001
+            show_text(self.ui.errorLabel, explain(error))
             for stale in (self.ui.findingsSection, self.ui.reviewSection, self.ui.exportSection):
                 stale.visible = False
         finally:
@@ -133,6 +135,7 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def _on_close(self, _caller: object, _event: object) -> None:
         self._run.watch.cancel()
         self._exam.forget()
+        self._review.release_editor()
         self._watch([])
         show_text(self.ui.errorLabel, "")
         self.ui.examSection.collapsed = False

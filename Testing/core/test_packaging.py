@@ -57,6 +57,28 @@ def test_the_bundled_model_is_small_and_the_card_describes_this_very_one():
     assert not manifest.grade_validated
 
 
+def test_the_extensions_index_can_read_the_metadata_as_text():
+    values = re.findall(r'set\(EXTENSION_\w+ "(.*)"\)', (ROOT / "CMakeLists.txt").read_text())
+    assert len(values) == 6
+    assert [value for value in values if "$" in value] == []
+
+
+@pytest.mark.skipif(shutil.which("cmake") is None, reason="needs CMake")
+def test_the_licence_and_the_notice_are_installed_beside_the_model(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(Host NONE)\n"
+        "macro(slicerMacroBuildScriptedModule)\nendmacro()\n"
+        "set(Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR modules)\n"
+        f'add_subdirectory("{MODULE.as_posix()}" module)\n'
+    )
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path)
+    model = tmp_path / "modules" / BUNDLED_MODEL.relative_to(MODULE)
+    assert {path.name for path in model.iterdir()} == {"LICENSE", "NOTICE"}
+    shutil.copytree(BUNDLED_MODEL, model, dirs_exist_ok=True)
+    assert load_model(model).manifest.version == load_model().manifest.version
+
+
 def run(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 

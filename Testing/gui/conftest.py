@@ -4,9 +4,10 @@ import pytest
 import slicer
 import vtk
 
+from slicer_host.dicom_browser import Database
 from slicer_host.pythonqt import slot_errors
-from slicer_host.segment_editor import SegmentEditor
 from slicer_host.window import Window
+from support.scene import show_result
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +24,7 @@ def scratch(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def window(application_window, scratch):
+def window(application_window, scratch, caplog):
     """The module in an empty scene. No slot may raise, and Slicer may log no error."""
     log = vtk.vtkStringOutputWindow()
     vtk.vtkOutputWindow.SetInstance(log)
@@ -35,6 +36,7 @@ def window(application_window, scratch):
     slicer.mrmlScene.Clear()
     application_window.settle()
     assert slot_errors == []
+    assert [one.message for one in caplog.get_records("call") if one.levelname == "ERROR"] == []
     errors = [entry for entry in log.GetOutput().split("\n\n") if "ERROR" in entry]
     # Slicer logs this one itself, on opening any scene that has an oblique view.
     assert [entry for entry in errors if "preset name: Reformat" not in entry] == []
@@ -50,7 +52,19 @@ def analysed(window):
 
 
 @pytest.fixture
-def editor(window, monkeypatch):
-    segment_editor = SegmentEditor(window.widget.exit)
-    segment_editor.install(monkeypatch)
-    return segment_editor
+def shown(window, result):
+    """As `analysed`, with the result that the tests share in place of a run."""
+    window.click("simulateButton")
+    show_result(window, result.at(1.0))
+    return window
+
+
+@pytest.fixture
+def editor(window):
+    return window.editor
+
+
+@pytest.fixture
+def database(monkeypatch):
+    monkeypatch.setattr(slicer, "dicomDatabase", Database(), raising=False)
+    return slicer.dicomDatabase

@@ -1,9 +1,6 @@
 """A whole read: open a study, review, edit, and export."""
 
-import types
-
 import numpy as np
-import pydicom
 import pytest
 import SimpleITK as sitk
 import slicer
@@ -255,20 +252,10 @@ def test_add_to_cohort_saves_the_biopsy_grade(read, tmp_path):
     assert {0, 1} <= set(np.unique(sitk.GetArrayFromImage(reference.lesions))) <= {0, 1, 7}
 
 
-def as_the_dicom_browser_loads(image, folder, files, scratch):
+def as_the_dicom_browser_loads(image, folder, database, scratch):
     """Its volumes name their instances, possibly in reverse, and the database has their files."""
     volume = load(sitk.Flip(image, (False, False, True)), scratch, folder.name)
-    instances = {pydicom.dcmread(path).SOPInstanceUID: str(path) for path in folder.iterdir()}
-    volume.SetAttribute("DICOM.instanceUIDs", " ".join(instances))
-    files.update(instances)
-
-
-@pytest.fixture
-def database(monkeypatch):
-    files = {}
-    stand_in = types.SimpleNamespace(fileForInstance=lambda uid: files.get(uid, ""))
-    monkeypatch.setattr(slicer, "dicomDatabase", stand_in, raising=False)
-    return files
+    volume.SetAttribute("DICOM.instanceUIDs", " ".join(database._import(folder)))
 
 
 def test_volumes_from_the_dicom_browser_export_as_well(

@@ -5,12 +5,12 @@ import signal
 
 import numpy as np
 import pytest
-import slicer
+import SimpleITK as sitk
 
 from ProstAttentionLib.gleason import GLAND_COLOUR
 from ProstAttentionLib.model import BUNDLED_MODEL
 from support.images import mirrored
-from support.scene import centre_of, drawn_in, load, visible_segments
+from support.scene import centre_of, drawn_in, load, load_file, visible_segments
 
 
 def test_the_empty_panel_says_research_use_and_cannot_run(window):
@@ -115,13 +115,13 @@ def test_volumes_are_preselected_only_when_their_names_are_clear(window, phantom
 def test_the_selection_counts_and_an_error_names_its_cause(window, phantom, tmp_path):
     first, second = load(phantom.t2w, tmp_path, "one"), load(phantom.adc, tmp_path, "two")
     load(mirrored(phantom.t2w), tmp_path, "loaded last")
-    window.ui.t2wSelector.setCurrentNode(second)
-    window.ui.adcSelector.setCurrentNode(first)
+    window.pick("t2wSelector", second)
+    window.pick("adcSelector", first)
     window.run()
     assert "swapped" in window.ui.errorLabel.text
     assert not window.ui.findingsSection.visible
-    window.ui.t2wSelector.setCurrentNode(first)
-    window.ui.adcSelector.setCurrentNode(second)
+    window.pick("t2wSelector", first)
+    window.pick("adcSelector", second)
     window.run()
     assert not window.ui.errorLabel.visible
     assert window.rows()[0]["Side"] == "left"
@@ -171,27 +171,19 @@ def test_another_model_can_be_chosen_and_shows_whose_curve_it_has(window, tmp_pa
     assert window.ui.accuracyLabel.textFormat == 0
 
 
-@pytest.mark.parametrize("allowed", [True, False])
-def test_a_missing_package_is_installed_only_after_asking(window, monkeypatch, allowed):
-    asked = []
-
-    def pip_ensure(requirements, constraints=None, *, requester=None):
-        asked.append((requirements, constraints.read_text(), requester))
-        if not allowed:
-            raise RuntimeError("User declined package installation")
-
-    monkeypatch.setattr("ProstAttentionSlicer.packages.find_spec", lambda _: None)
-    monkeypatch.setattr(slicer.packaging, "pip_ensure", pip_ensure, raising=False)
-    window.click("simulateButton")
-    window.run()
-    ((requirement, constraints, _),) = asked
-    assert requirement.startswith("onnxruntime")
-    assert f"numpy=={np.__version__}" in constraints
-    assert bool(window.rows()) == allowed
-    assert ("offline" in window.ui.errorLabel.text) != allowed
-
-
 def test_the_self_test_passes(window):
     test = window.entry.ProstAttentionTest()
     test.runTest()
     assert test.last_message == "Test passed"
+
+
+def test_a_nifti_without_orientation_that_slicer_loaded_is_refused(window, phantom, tmp_path):
+    sitk.WriteImage(phantom.t2w, tmp_path / "t2w.nii")
+    content = bytearray((tmp_path / "t2w.nii").read_bytes())
+    content[252:256] = bytes(4)
+    (tmp_path / "t2w.nii").write_bytes(content)
+    load_file(tmp_path / "t2w.nii")
+    load(phantom.adc, tmp_path, "adc")
+    window.run()
+    assert "orientation" in window.ui.errorLabel.text
+    assert window.rows() == []

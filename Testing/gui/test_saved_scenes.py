@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 import slicer
 
-from ProstAttentionLib.gleason import GLAND_COLOUR
 from ProstAttentionLib.review import Review
 from ProstAttentionSlicer.points import placed_points
 from support.scene import drawn_in
@@ -36,4 +35,4 @@ def test_a_scene_of_version_0_2_0_opens_whole(window, tmp_path):
     assert (ui.psaEdit.text, ui.slider.value, ui.zonesBox.checked) == ("6.5", 0.5, True)
     assert window.rows()[0]["#"] == "1 •"
     assert len(placed_points(window.result.record)) == 1
-    assert len(drawn_in(window.views["ProstAttentionT2w"], GLAND_COLOUR)) > 50
+    assert len(drawn_in(window.views["ProstAttentionT2w"], findings.lesion(1).colour)) > 100

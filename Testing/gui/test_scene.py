@@ -152,7 +152,7 @@ def test_only_the_selected_exams_outlines_are_drawn(analysed):
     analysed.click("simulateButton")
     assert len(drawn_in(analysed.views["ProstAttentionT2w"], GLAND_COLOUR)) == 0
     assert analysed.rows() == []
-    analysed.ui.t2wSelector.setCurrentNode(t2w)
+    analysed.pick("t2wSelector", t2w)
     assert analysed.logic.selected("ADC") is first.record.node.GetNodeReference("ADC")
     assert analysed.rows()
     assert len(drawn_in(analysed.views["ProstAttentionT2w"], GLAND_COLOUR)) > 300

@@ -10,7 +10,7 @@ import slicer
 import vtk
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from slicer_host import pythonqt, scripted_module, widgets
+from slicer_host import packaging, pythonqt, scripted_module, widgets
 from slicer_host.views import LayoutManager
 
 _LOGICS = {
@@ -43,6 +43,10 @@ class Application(QObject):
     def testingEnabled(self):
         return True
 
+    def _create_main_window(self):
+        """Slicer does this after it has created the modules, and before start-up is completed."""
+        self._layout_manager = LayoutManager(self._logic)
+
 
 def start(folder: Path):
     """Start the application once for each process, keeping its files in `folder`."""
@@ -67,7 +71,6 @@ def start(folder: Path):
         )
 
     application = Application(logic)
-    application._layout_manager = LayoutManager(logic)
     slicer.app = pythonqt.Wrapped(application)
     _provide_python_modules()
     _provide_python_slicer(folder)
@@ -85,9 +88,8 @@ def _enable_scene_bundles(scene, folder):
 def _provide_python_modules():
     qt = sys.modules["qt"] = pythonqt.build_qt_module()
     qt.QUiLoader = widgets.QUiLoader
-    i18n, packaging = types.ModuleType("slicer.i18n"), types.ModuleType("slicer.packaging")
+    i18n = types.ModuleType("slicer.i18n")
     i18n.tr, i18n.translate = (lambda text: text), (lambda _context, text: text)
-    packaging.pip_check = lambda _requirement: False
     modules = {"i18n": i18n, "packaging": packaging, "ScriptedLoadableModule": scripted_module}
     for name, module in modules.items():
         sys.modules[f"slicer.{name}"] = module
@@ -95,10 +97,16 @@ def _provide_python_modules():
 
 
 def _provide_python_slicer(folder):
-    """Add a launcher that, like Slicer's, starts a child that cannot see this project."""
+    """Add a launcher like Slicer's.
+
+    Its child cannot see this project, and one that is killed gives status 1 and no traceback.
+    """
     launcher = folder / "PythonSlicer"
     packages = os.pathsep.join(site.getsitepackages())
     # -S skips the .pth file through which an editable install would be found.
-    launcher.write_text(f'#!/bin/sh\nPYTHONPATH="{packages}" "{sys.executable}" -S "$@"\nexit $?\n')
+    launcher.write_text(
+        f'#!/bin/sh\nPYTHONPATH="{packages}" "{sys.executable}" -S "$@"\n'
+        'status=$?\n[ "$status" -gt 128 ] && exit 1\nexit "$status"\n'
+    )
     launcher.chmod(0o755)
     os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"

@@ -10,28 +10,35 @@ from vtk.util.numpy_support import vtk_to_numpy
 class SegmentEditor:
     def __init__(self, leave_module):
         self._leave_module = leave_module
-        self._logic = slicer.vtkSlicerSegmentEditorLogic()
-        self._logic.SetMRMLScene(slicer.mrmlScene)
-        self._logic.SetMRMLApplicationLogic(slicer.app.applicationLogic())
-        self._node = None
-
-    def install(self, monkeypatch):
+        self._logic = self._node = None
+        self.autoShowSourceVolumeNode = True
         widget = types.SimpleNamespace(editor=self)
-        monkeypatch.setattr(slicer.util, "selectModule", self._enter)
-        monkeypatch.setattr(slicer.util, "getModuleWidget", {"SegmentEditor": widget}.__getitem__)
+        slicer.util.selectModule = self._enter
+        slicer.util.getModuleWidget = {"SegmentEditor": widget}.__getitem__
 
     def _enter(self, module_name):
         assert module_name == "SegmentEditor"
         self._leave_module()
+        self._logic = slicer.vtkSlicerSegmentEditorLogic()
+        self._logic.SetMRMLScene(slicer.mrmlScene)
+        self._logic.SetMRMLApplicationLogic(slicer.app.applicationLogic())
         self._node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode")
         self._logic.SetSegmentEditorNode(self._node)
+
+    def _change_layout_while_painting(self, number):
+        slicer.app.layoutManager().setLayout(number)
+        self._show_source_volume()
+
+    def _show_source_volume(self):
+        if self.autoShowSourceVolumeNode:
+            slicer.util.setSliceViewerLayers(background=self._node.GetSourceVolumeNode())
 
     def setSegmentationNode(self, node):
         self._logic.SetSegmentationNode(node)
 
     def setSourceVolumeNode(self, node):
         self._logic.SetSourceVolumeNode(node)
-        slicer.util.setSliceViewerLayers(background=node)
+        self._show_source_volume()
 
     def setCurrentSegmentID(self, segment_id):
         self._logic.SetCurrentSegmentID(segment_id)

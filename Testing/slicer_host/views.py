@@ -39,6 +39,11 @@ class View:
         self.managers = slicer.vtkMRMLDisplayableManagerGroup()
         self.managers.Initialize(factory, self.renderer)
         self.managers.SetMRMLDisplayableNode(node)
+        # Without a widget around it, a view would draw no segmentation that has been imported.
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndBatchProcessEvent, self._redraw, -1)
+
+    def _redraw(self, *_):
+        self.node.Modified()
 
     def _add_slice_pipeline(self, application_logic):
         self.logic = slicer.vtkMRMLSliceLogic()
@@ -92,7 +97,9 @@ class LayoutManager:
         return self._logic
 
     def setLayout(self, number):
-        self._logic.GetLayoutNode().SetViewArrangement(number)
+        node = self._logic.GetLayoutNode()
+        is_known = node.IsLayoutDescription(number)
+        node.SetViewArrangement(number if is_known else node.SlicerLayoutConventionalView)
         self._visible_views()
 
     def _visible_views(self):

@@ -6,8 +6,16 @@ import types
 from xml.etree import ElementTree
 
 from PyQt5 import uic
-from PyQt5.QtCore import Qt, pyqtProperty, pyqtSignal
-from PyQt5.QtWidgets import QComboBox, QDoubleSpinBox, QGroupBox, QHBoxLayout, QSlider, QWidget
+from PyQt5.QtCore import QObject, Qt, pyqtProperty, pyqtSignal
+from PyQt5.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QGroupBox,
+    QHBoxLayout,
+    QSizePolicy,
+    QSlider,
+    QWidget,
+)
 
 from slicer_host.pythonqt import Wrapped, unwrap
 
@@ -37,9 +45,24 @@ class qMRMLWidget(QWidget):
             self.findChild(QWidget, name).setMRMLScene(scene)
 
 
+class qMRMLSortFilterProxyModel(QObject):
+    _hidden = ()
+
+    def _hide(self, node_ids):
+        self._hidden = node_ids
+        self.parent()._follow_scene()
+
+    hiddenNodeIDs = pyqtProperty("QStringList", lambda self: list(self._hidden), _hide)
+
+
 class qMRMLNodeComboBox(QWidget):
-    _changed = pyqtSignal(object)
-    VTK_SIGNALS = types.MappingProxyType({"currentNodeChanged(vtkMRMLNode*)": "_changed"})
+    _changed, _activated = pyqtSignal(object), pyqtSignal(object)
+    VTK_SIGNALS = types.MappingProxyType(
+        {
+            "currentNodeChanged(vtkMRMLNode*)": "_changed",
+            "nodeActivated(vtkMRMLNode*)": "_activated",
+        }
+    )
     nodeTypes = _stored(locals(), "nodeTypes", "QStringList", ())
     showChildNodeTypes = _stored(locals(), "showChildNodeTypes", bool, True)
     noneEnabled = _stored(locals(), "noneEnabled", bool, False)
@@ -52,14 +75,20 @@ class qMRMLNodeComboBox(QWidget):
         self._box = QComboBox()
         self._box.setSizeAdjustPolicy(QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self._box.currentIndexChanged.connect(self._announce)
+        self._box.activated.connect(lambda: self._activated.emit(self.currentNode()))
+        self._filter = qMRMLSortFilterProxyModel(self)
         _fill(self, self._box)
+
+    def sortFilterProxyModel(self):
+        return self._filter
 
     def setMRMLScene(self, scene):
         self._scene = scene
         if self.noneEnabled:
             self._box.addItem("None", "")
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
             scene.AddObserver(event, self._follow_scene)
+        scene.AddObserver(scene.EndBatchProcessEvent, self._rebuild)
         self._follow_scene()
 
     def currentNode(self):
@@ -69,7 +98,16 @@ class qMRMLNodeComboBox(QWidget):
     def setCurrentNode(self, node):
         self._box.setCurrentIndex(max(0, self._box.findData(node.GetID() if node else "")))
 
+    def _rebuild(self, *_):
+        """Drop every row, and with them the selection, once batch processing is over."""
+        self._box.setCurrentIndex(0)
+        while self._box.count() > self.noneEnabled:
+            self._box.removeItem(self._box.count() - 1)
+        self._follow_scene()
+
     def _follow_scene(self, *_):
+        if self._scene.IsBatchProcessing():
+            return
         listed = {
             node.GetID(): node.GetName() for node in self._scene.GetNodes() if self._lists(node)
         }
@@ -87,7 +125,7 @@ class qMRMLNodeComboBox(QWidget):
             if self.showChildNodeTypes
             else (node.GetClassName() in self.nodeTypes)
         )
-        return fits and not node.GetHideFromEditors()
+        return fits and not node.GetHideFromEditors() and node.GetID() not in self._filter._hidden
 
     def _announce(self):
         if self.currentNode() is not self._announced:
@@ -97,6 +135,10 @@ class qMRMLNodeComboBox(QWidget):
 
 class ctkCollapsibleButton(QGroupBox):
     _collapsed = False
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.setSizePolicy(QSizePolicy.Minimum, QSizePolicy.Preferred)
 
     def setText(self, text):
         self.setTitle(text)

@@ -15,6 +15,7 @@ from PyQt5.QtWidgets import QFileDialog, QVBoxLayout, QWidget
 
 from slicer_host import application
 from slicer_host.pythonqt import Wrapped, unwrap
+from slicer_host.segment_editor import SegmentEditor
 
 MODULE_FILE = Path(__file__).parents[2] / "ProstAttention" / "ProstAttention.py"
 _PANEL_WIDTH = 470
@@ -26,12 +27,17 @@ class Window:
         self.entry = importlib.import_module(MODULE_FILE.stem)
         slicer.modules.prostattention = types.SimpleNamespace(path=str(MODULE_FILE))
         self.entry.ProstAttention(slicer.modules.prostattention)
+        self.application._create_main_window()
+        layouts = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
+        # Slicer returns to the layout of its last session now, if it knows it.
+        self.layouts_at_start = layouts.GetLayoutIndices()
         self.application.startupCompleted.emit()
         self.panel = QWidget()
         QVBoxLayout(self.panel).setContentsMargins(0, 0, 0, 0)
         self.panel.setFixedWidth(_PANEL_WIDTH)
         self.panel.setStyleSheet("font-size: 12px")
         self.widget = self.entry.ProstAttentionWidget(Wrapped(self.panel))
+        self.editor = SegmentEditor(self.widget.exit)
         self.widget.setup()
         self.widget.enter()
         self.panel.show()
@@ -66,6 +72,23 @@ class Window:
         box.setCurrentIndex(row)
         with mock.patch.object(QFileDialog, "getExistingDirectory", return_value=str(folder or "")):
             box.activated.emit(row)
+
+    def pick(self, name, volume):
+        """Pick a volume in a selector."""
+        self.settle()
+        box = unwrap(getattr(self.ui, name))._box
+        row = box.findData(volume.GetID())
+        assert row >= 0, f"{name} does not offer {volume.GetName()}"
+        box.setCurrentIndex(row)
+        box.activated.emit(row)
+
+    def offered(self, name):
+        """Return the names in a selector's list."""
+        box = unwrap(getattr(self.ui, name))._box
+        return [box.itemText(row) for row in range(1, box.count())]
+
+    def background(self, view_name):
+        return self.views[view_name].logic.GetBackgroundLayer().GetVolumeNode()
 
     def type_into(self, name, text):
         line = unwrap(getattr(self.ui, name))

@@ -1,5 +1,9 @@
 """Loads, moves and looks at things in the Slicer scene, with Slicer's own readers."""
 
+import types
+import zipfile
+from unittest import mock
+
 import numpy as np
 import SimpleITK as sitk
 import slicer
@@ -50,3 +54,17 @@ def save_and_reopen(path):
     assert slicer.mrmlScene.WriteToMRB(str(path))
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(path), True)
+
+
+def show_result(window, result):
+    """Finish a run on the selected volumes with a result that is at hand."""
+    job = types.SimpleNamespace(result=lambda: result)
+    with mock.patch("ProstAttentionSlicer.logic.Job", return_value=job):
+        window.logic.run(window.logic.selected("T2w"), window.logic.selected("ADC"))
+    window.settle()
+
+
+def saved_xml(bundle):
+    with zipfile.ZipFile(bundle) as archive:
+        (name,) = (one for one in archive.namelist() if one.endswith(".mrml"))
+        return archive.read(name).decode()

@@ -7,10 +7,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ProstAttentionLib.batch.status import State, Status
+from ProstAttentionLib.batch.status import Status
 from ProstAttentionLib.batch.tables import INDEX_NAME, read_index
 from ProstAttentionLib.errors import InputError
-from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.panel.section import Panel, explain, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 
 _POLL_MS = 250
@@ -60,9 +60,9 @@ class BatchSection:
         self._listed_at, table, earlier = state, self._panel.ui.batchTable, self._exams
         try:
             self._exams = read_index(self._output).exams if state and self._output else ()
-        except InputError as error:
+        except (InputError, OSError) as error:
             self._exams = ()
-            show_text(self._panel.ui.batchLabel, str(error))
+            show_text(self._panel.ui.batchLabel, explain(error))
         table.rowCount = len(self._exams)
         for row, status in enumerate(self._exams):
             if earlier[row : row + 1] != (status,):
@@ -102,11 +102,9 @@ class BatchSection:
         self.watch.start(job, lambda: panel.attempt(lambda: self._summarise(job.result()), label))
 
     def _summarise(self, exams: tuple[Status, ...]) -> None:
-        failed = sum(status.state is State.FAILED for status in exams)
-        text = _("{done} of {count} exams have a result.").format(
-            done=len(exams) - failed, count=len(exams)
-        )
-        hint = _(" Pick a failed one to see why.") if failed else ""
+        done = sum(status.has_result for status in exams)
+        text = _("{done} of {count} exams have a result.").format(done=done, count=len(exams))
+        hint = _(" Pick a failed one to see why.") if done < len(exams) else ""
         show_text(self._panel.ui.batchLabel, text + hint)
 
     def _open(self) -> None:

@@ -13,7 +13,7 @@ from ProstAttentionLib.reading.dicom_inputs import list_study
 from ProstAttentionLib.wording import patient_text
 from ProstAttentionSlicer.inputs import volume_named_like
 from ProstAttentionSlicer.panel.section import Panel, show_text
-from ProstAttentionSlicer.record import Role
+from ProstAttentionSlicer.record import Record, Role, derived_volumes
 from ProstAttentionSlicer.studies import remarks, series_of
 
 
@@ -26,7 +26,8 @@ class ExamSection:
         self._listing: Listing | None = None
         self._offered: set[str] = set()
         for role, selector in self._selectors.items():
-            panel.on(selector, "currentNodeChanged(vtkMRMLNode*)", partial(self._pick, role))
+            # Not currentNodeChanged, which also fires whenever the selector's rows change.
+            panel.on(selector, "nodeActivated(vtkMRMLNode*)", partial(self._pick, role))
         for picker in (ui.t2wSeriesBox, ui.adcSeriesBox):
             panel.on(picker, "activated(int)", self._load_series)
         panel.on(ui.openStudyButton, "clicked()", self._open_study)
@@ -41,6 +42,9 @@ class ExamSection:
     def preselect(self) -> None:
         """Fill each empty selector whose volume is clear from its name, once for each volume."""
         logic = self._panel.logic
+        # A volume that has a result is that exam's, and must not stand in for another's.
+        taken = [record[role] for record in Record.all() for role in (Role.T2W, Role.ADC)]
+        self._offered |= {volume.GetID() for volume in taken if volume}
         for role in self._selectors:
             volume = volume_named_like(role) if logic.selected(role) is None else None
             # With several exams in the scene, a lone DWI may be another patient's.
@@ -53,7 +57,10 @@ class ExamSection:
     def refresh(self) -> None:
         """Show the selection, and whose exam it is."""
         ui, logic = self._panel.ui, self._panel.logic
+        hidden = tuple(volume.GetID() for volume in derived_volumes())
         for role, selector in self._selectors.items():
+            if tuple(selector.sortFilterProxyModel().hiddenNodeIDs) != hidden:
+                selector.sortFilterProxyModel().hiddenNodeIDs = list(hidden)
             selector.setCurrentNode(logic.selected(role))
         t2w, adc = logic.selected("T2w"), logic.selected("ADC")
         series = {"T2w": series_of(t2w), "ADC": series_of(adc)}
@@ -69,7 +76,7 @@ class ExamSection:
 
     def _pick(self, role: str) -> None:
         logic, volume = self._panel.logic, self._selectors[role].currentNode()
-        if slicer.mrmlScene.IsBatchProcessing() or volume is logic.selected(role):
+        if volume is logic.selected(role):
             return
         if volume is not None:
             self._offered.add(volume.GetID())

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -14,7 +15,6 @@ from ProstAttentionLib.segments import GLAND_SEGMENT
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.section import Panel
 from ProstAttentionSlicer.points import start_placing
-from ProstAttentionSlicer.views import layers_kept
 
 
 class ReviewSection:
@@ -23,6 +23,7 @@ class ReviewSection:
     def __init__(self, panel: Panel, findings: FindingsSection) -> None:
         self._panel, self._findings, ui = panel, findings, panel.ui
         self._verdicts = {Verdict.ACCEPTED: ui.acceptButton, Verdict.REJECTED: ui.rejectButton}
+        self._holds_editor = False
         for name in BIOPSY_RESULTS:
             ui.biopsyBox.addItem(name)
         for verdict, button in self._verdicts.items():
@@ -54,6 +55,16 @@ class ReviewSection:
         # Setting the same text would move the cursor while the reader types.
         if ui.noteEdit.text != review.note:
             ui.noteEdit.text = review.note
+
+    def hold_editor(self) -> None:
+        """Stop the Segment Editor from putting the T2w into the ADC's and the DWI's views."""
+        if self._panel.result and _segment_editor().autoShowSourceVolumeNode:
+            _segment_editor().autoShowSourceVolumeNode, self._holds_editor = False, True
+
+    def release_editor(self) -> None:
+        """Give the Segment Editor its own behaviour back."""
+        if self._holds_editor:
+            _segment_editor().autoShowSourceVolumeNode, self._holds_editor = True, False
 
     def _enter(self, **entries: object) -> None:
         if (result := self._panel.result) and (lesion := self._findings.picked):
@@ -90,13 +101,15 @@ class ReviewSection:
             raise InputError(
                 _("That outline was deleted; add a lesion, or run the analysis again.")
             )
-        # The editor would put the T2w into every view, in place of the ADC and the DWI.
-        with layers_kept():
-            slicer.util.selectModule("SegmentEditor")
-            editor = slicer.util.getModuleWidget("SegmentEditor").editor
-            editor.setSegmentationNode(node)
-            editor.setSourceVolumeNode(self._panel.logic.selected("T2w"))
-            editor.setCurrentSegmentID(segment_id)
+        slicer.util.selectModule("SegmentEditor")
+        editor = _segment_editor()
+        editor.setSegmentationNode(node)
+        editor.setSourceVolumeNode(self._panel.logic.selected("T2w"))
+        editor.setCurrentSegmentID(segment_id)
+
+
+def _segment_editor() -> qt.QWidget:
+    return slicer.util.getModuleWidget("SegmentEditor").editor
 
 
 def _details(lesion: Lesion, findings: Findings) -> str:

@@ -60,5 +60,5 @@ class RunSection:
     def _finish(self, run: Run) -> None:
         record = self._panel.logic.finish(run, with_surfaces=False).record
         # The slices are drawn first, and the window is not held for both.
-        qt.QTimer.singleShot(_POLL_MS, lambda: build_surfaces(record))
+        qt.QTimer.singleShot(_POLL_MS, lambda: self._panel.attempt(lambda: build_surfaces(record)))
         self._panel.ui.examSection.collapsed = True

@@ -1,5 +1,7 @@
 """What the panel's sections share."""
 
+import logging
+import traceback
 from collections.abc import Callable
 
 import qt
@@ -56,12 +58,22 @@ class Panel:
         try:
             show_text(label, "")
             action()
-        except InputError as error:
-            show_text(label, str(error))
-        except OSError as error:
-            show_text(label, file_problem(error))
+        except Exception as error:  # noqa: BLE001
+            show_text(label, explain(error))
         finally:
             self.request_refresh()
+
+
+def explain(error: Exception) -> str:
+    """Return one sentence for the user. A fault of ours is logged too."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        return file_problem(error)
+    # Only its kind and place, since its text may hold patient data.
+    kind, frames = type(error).__name__, traceback.format_tb(error.__traceback__)
+    logging.getLogger(__name__).error("ProstAttention: %s at\n%s", kind, "".join(frames))
+    return f"An unexpected error occurred ({kind}); please report it, with Slicer's error log."
 
 
 def show_text(label: qt.QLabel, text: str) -> None:

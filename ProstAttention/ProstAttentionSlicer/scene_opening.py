@@ -1,0 +1,19 @@
+"""Puts a scene in order once it has been opened or imported, whether or not the panel exists."""
+
+import slicer
+
+from ProstAttentionSlicer import display, reading_layout
+from ProstAttentionSlicer.logic import ProstAttentionLogic
+from ProstAttentionSlicer.record import Record
+
+
+def watch_scene() -> None:
+    """Attend to the scene as it is, and after every import."""
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, _attend)
+    _attend()
+
+
+def _attend(*_event: object) -> None:
+    reading_layout.restore()
+    if Record.all():
+        display.show_only(Record.of(ProstAttentionLogic().selected("T2w")))
