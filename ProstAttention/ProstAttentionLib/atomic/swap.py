@@ -17,6 +17,9 @@ from ProstAttentionLib.atomic.drafts import draft_folder, draft_path
 from ProstAttentionLib.atomic.locks import locked
 from ProstAttentionLib.errors import InputError
 
+SET_ASIDE = "earlier-"
+"""Starts the name of each folder that files were set aside in."""
+
 _LOCK_NAME = ".prostattention.lock"
 _SWAP_NAME = ".prostattention-swap"
 _PLAN, _NEW, _OLD, _KEPT = "plan.json", "new", "old", "kept"
@@ -28,8 +31,10 @@ _BUSY = "Another ProstAttention is using this folder; wait for it to finish, and
 def settled(folder: Path, *, to_write: bool = False) -> Iterator[None]:
     """Keep other processes out of a folder, after undoing an exchange that was cut short."""
     with ExitStack() as stack:
-        if to_write:
+        if to_write and not folder.is_dir():
             folder.mkdir(parents=True, exist_ok=True)
+            # An empty folder in a cohort would pass for an exam.
+            stack.callback(_remove_if_empty, folder)
         try:
             stack.enter_context(locked(folder / _LOCK_NAME, _BUSY, _WAIT_S))
         except OSError:
@@ -87,12 +92,17 @@ def _settle(folder: Path) -> None:
             is_free = not os.path.lexists(folder / name)
             departed[name].rename(folder / name if is_free else swap / _KEPT / name)
     if any(swap.glob(f"{_KEPT}/*")):
-        places = (folder / f"earlier-{number}" for number in count(1))
+        places = (folder / f"{SET_ASIDE}{number}" for number in count(1))
         (swap / _KEPT).rename(next(place for place in places if not os.path.lexists(place)))
     # Renamed first, so that no half-deleted exchange is ever undone.
     finished = draft_path(folder)
     swap.rename(finished)
     shutil.rmtree(finished, ignore_errors=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _index_last(names: Iterable[str], index_name: str) -> list[str]:

@@ -80,8 +80,8 @@ def _matches_digest_of_every_file(member: Member, receipt: Receipt, folder: Path
 
 def _measures_the_same(exam: Exam, folder: Path) -> bool:
     stored = read_stored(folder)
-    corners = (grid.corners_of() for grid in (exam.output_grid, Grid.of(stored.gland)))
-    if not np.allclose(*corners, atol=_SAME_PLACE_MM):
+    corners_mm = Grid.of(stored.gland).corners_of()
+    if not np.allclose(exam.output_grid.corners_of(), corners_mm, atol=_SAME_PLACE_MM):
         return False
     masks = {one.id: stored.candidates == one.id for one in stored.findings.lesions}
     again = remeasure(stored.findings, exam, Outlines(stored.gland, masks))

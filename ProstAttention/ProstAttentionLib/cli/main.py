@@ -1,10 +1,12 @@
 """Runs a command, and turns a failure into one sentence and an exit status."""
 
 import gc
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from ProstAttentionLib.cli.arguments import build_parser
@@ -24,9 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             # Imports and DICOM headers make many small objects, and next to no garbage.
             gc.set_threshold(200_000)
-        with warnings.catch_warnings():
-            # A library's warning may quote a header. Unlike a filter, this cannot be overridden.
-            warnings.showwarning = lambda *_, **__: None
+        with _libraries_silenced():
             some_failed = import_module(f"ProstAttentionLib.cli.{options.command}").main(options)
     except Exception as error:  # noqa: BLE001
         print(describe(error), file=sys.stderr)
@@ -35,3 +35,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Stopped; earlier results are unchanged.", file=sys.stderr)
         return INTERRUPTED
     return SOME_FAILED if some_failed else 0
+
+
+@contextmanager
+def _libraries_silenced() -> Iterator[None]:
+    """Drop other libraries' warnings and logs, which may quote a patient's header."""
+    logging.disable()
+    try:
+        with warnings.catch_warnings():
+            # Unlike a filter, this cannot be overridden by a library's own.
+            warnings.showwarning = lambda *_, **__: None
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

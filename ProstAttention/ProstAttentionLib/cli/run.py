@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ProstAttentionLib.analysis import analyze
+from ProstAttentionLib.atomic.swap import SET_ASIDE
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say, say_findings
 from ProstAttentionLib.errors import ExportError, InputError
 from ProstAttentionLib.reading.image_files import image_suffix
@@ -29,12 +30,16 @@ def save_and_say(
     result: Result, folder: Path, exports: Collection[str], *, name_patient: bool = True
 ) -> None:
     """Save a result, and summarise it even if an export failed."""
+    before, failure = set(folder.glob(f"{SET_ASIDE}*")), None
     try:
         save_result(result, folder, exports, name_patient=name_patient)
-    except ExportError:
-        say_findings(result.findings)
-        raise
+    except ExportError as error:
+        failure = error
     say_findings(result.findings)
+    for aside in set(folder.glob(f"{SET_ASIDE}*")) - before:
+        say(f"An older version's result was in the output folder; it is now in {aside.name}.")
+    if failure:
+        raise failure
 
 
 def analyze_with(options: Namespace, pair: ImagePair, *, show_progress: bool = False) -> Result:

@@ -57,7 +57,9 @@ def _check_same_place(folder: Path, t2w: sitk.Image) -> None:
     if not any((folder / name).exists() for name in (_GLAND, _LESIONS)):
         return
     stored = read_image_file(folder / _T2W, "cohort's T2w") if (folder / _T2W).exists() else t2w
-    if not np.allclose(*(Grid.of(one).corners_of() for one in (stored, t2w)), atol=_SAME_PLACE_MM):
+    if not np.allclose(
+        Grid.of(stored).corners_of(), Grid.of(t2w).corners_of(), atol=_SAME_PLACE_MM
+    ):
         raise InputError(
             "The cohort has this exam's labels at another position; "
             "undo the T2w's transform, or move the exam's folder out of the cohort."
