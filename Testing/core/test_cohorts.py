@@ -44,7 +44,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(manifest, saved):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.replace(",2", ",3+4"), "Line 2 .* '3.4' as case_isup"),
+        (CLEAN.replace(",2", ",3+4"), "Line 2 .* invalid case_isup"),
         (CLEAN + CLEAN.splitlines()[1], "Line 3 .* repeats"),
         (CLEAN.replace("001/adc", "009/adc"), "adc path that does not exist"),
         (CLEAN.replace("id,", "name,"), "no heading row with id"),

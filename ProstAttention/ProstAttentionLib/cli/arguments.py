@@ -1,19 +1,25 @@
 """The commands' options. Nothing heavy is imported here, so that `--help` is instant."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.network import BACKENDS, DEVICES
-from ProstAttentionLib.typed_numbers import parse_number
+from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_number, parse_psa
 
-_COHORT = "a folder of exam folders or DICOM studies, a PI-CAI download, or a CSV manifest"
+_COHORT = (
+    "a folder of exam folders or DICOM studies, an nnU-Net or Decathlon dataset, "
+    "a PI-CAI download, or a CSV manifest"
+)
 _PRESETS = (
     "default, paper, paper-pz, unet, attention-unet, unet-3d or resnet-3d; "
     "or a classifier for second opinions: radiomics or xmasnet"
 )
+
+_Value = TypeVar("_Value")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_demo(parser: argparse.ArgumentParser) -> None:
     _add_model(parser)
     _add_operating_point(parser)
-    parser.add_argument("--psa", type=_number, metavar="X", help="in ng/mL, for the PSA density")
+    parser.add_argument("--psa", type=_psa, metavar="X", help="in ng/mL, for the PSA density")
 
 
 def _add_run(parser: argparse.ArgumentParser) -> None:
@@ -188,8 +194,19 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
+def _psa(text: str) -> float | None:
+    if (psa := _option(parse_psa, text)) is None:
+        print(PSA_IS_A_BOUND)
+    return psa
+
+
 def _number(text: str) -> float:
+    return _option(parse_number, text)
+
+
+def _option(parse: Callable[[str], _Value], text: str) -> _Value:
     try:
-        return parse_number(text)
+        return parse(text)
     except InputError as error:
-        raise argparse.ArgumentTypeError(str(error).partition(";")[0]) from None
+        cause = str(error).partition(";")[0]
+        raise argparse.ArgumentTypeError(f"{cause[0].lower()}{cause[1:]}") from None

@@ -1,31 +1,67 @@
 """Cohorts that are a folder of exam folders, or of DICOM studies."""
 
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.member import Member, two_files
+from ProstAttentionLib.cohort.names import as_text, visible_entries
+from ProstAttentionLib.errors import file_problem
 from ProstAttentionLib.reading.image_files import image_suffix
 
 
-def folder_member(folder: Path) -> Member:
-    """Describe one exam's folder. Without a `t2w` in it, it is taken for a DICOM study."""
-    parts = {}
-    for path in sorted(folder.iterdir()):
-        suffix = image_suffix(path)
-        if suffix or path.is_dir():
-            parts[path.name.lower().removesuffix(suffix or "")] = path
-    t2w = parts.get("t2w") or parts.get("t2")
+def folder_member(path: Path) -> Member:
+    """Describe one exam's folder or zip. Without a `t2w` in it, it is taken for a DICOM study."""
+    name = as_text(path.stem if is_zip(path) else path.name)
+    if is_zip(path):
+        return Member(name, name, path)
+    try:
+        files, series = _parts(path)
+    except OSError as error:
+        return Member(name, name, path, problem=file_problem(error))
+    images = series | files
+    t2w = images.get("t2w") or images.get("t2")
+    found = {
+        "t2w": t2w or [path],
+        "adc": images.get("adc", []) if t2w else [],
+        **{role: files.get(role, []) for role in ("gland", "zones", "lesions")},
+    }
+    first = {role: paths[0] for role, paths in found.items() if paths}
     return Member(
-        id=folder.name,
-        patient=folder.name,
-        t2w=t2w or folder,
-        adc=parts.get("adc") if t2w else None,
-        gland=parts.get("gland"),
-        zones=parts.get("zones"),
-        lesions=parts.get("lesions"),
+        id=name,
+        patient=name,
+        t2w=first["t2w"],
+        adc=first.get("adc"),
+        gland=first.get("gland"),
+        zones=first.get("zones"),
+        lesions=first.get("lesions"),
+        problem=next((two_files(role) for role, paths in found.items() if len(paths) > 1), None),
     )
 
 
 def folder_members(root: Path) -> list[Member]:
-    """Describe every visible folder in `root`."""
-    folders = (path for path in sorted(root.iterdir()) if path.is_dir())
-    return [folder_member(folder) for folder in folders if not folder.name.startswith((".", "__"))]
+    """Describe every visible folder and zip in `root`, and every link that leads nowhere."""
+    members: dict[str, Member] = {}
+    for path in sorted(visible_entries(root), key=is_zip):
+        if path.is_dir() or is_zip(path) or not path.exists():
+            member = folder_member(path)
+            if member.id in members:
+                member = replace(member, id=as_text(path.name))
+            members[member.id] = member
+    return list(members.values())
+
+
+def is_zip(path: Path) -> bool:
+    """Tell a zip by its name."""
+    return path.suffix.lower() == ".zip" and not path.is_dir()
+
+
+def _parts(folder: Path) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+    """Return a folder's image files, and what may be DICOM series, by their bare names."""
+    files, series = defaultdict(list), defaultdict(list)
+    for path in visible_entries(folder):
+        if path.is_dir() or is_zip(path):
+            series[path.name.lower().removesuffix(".zip")].append(path)
+        elif suffix := image_suffix(path):
+            files[path.name.lower().removesuffix(suffix)].append(path)
+    return dict(files), dict(series)

@@ -1,82 +1,154 @@
 """Cohorts that a CSV table lists, or adds facts to."""
 
+import os
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from ProstAttentionLib.cohort.folders import folder_member
+from ProstAttentionLib.cohort.folders import folder_member, folder_members
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.cohort.tables import Row, read_table
+from ProstAttentionLib.cohort.names import ExamIds, loose_form
+from ProstAttentionLib.cohort.nnunet import nnunet_members
+from ProstAttentionLib.cohort.tables import ID_ALIASES, Row, read_table
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.typed_numbers import concentration_unit
 
-_ALIASES = {
-    "exam": "id",
-    "exam_id": "id",
-    "t2": "t2w",
-    "patient_id": "patient",
-    "isup": "case_isup",
-    "psa_ng_ml": "psa",
-}
+_ALIASES = {**ID_ALIASES, "t2": "t2w", "patient_id": "patient", "isup": "case_isup"}
 _LABEL_COLUMNS = ("gland", "zones", "lesions")
+_PSA_HEADING = re.compile(
+    r"(?:(?:total|serum|initial|baseline)_?)*[ti]?psa"
+    r"(?:_?(?:total|level|value|baseline|at_mri))*(?:_in)?_?(?P<unit>.*)"
+)
+_AMBIGUOUS = "has an id that fits several exams; write it as its folder is named"
 
 
 def manifest_members(path: Path) -> list[Member]:
     """Describe each exam in a table. A row without paths names a folder by its `id`."""
-    members = []
-    for row in _rows(path):
+    members: dict[str, Member] = {}
+    rows, exams_in = _rows(path), cache(_exams_in)
+    for row in rows:
         try:
-            members.append(_with_facts(_files(row, path), row))
+            member = _with_facts(_files(row, path, exams_in), row)
         except InputError as error:
-            members.append(Member(row.cells["id"], row.cells["id"], path, problem=str(error)))
-    return members
+            member = _row_alone(row, path, error)
+        if member.id in members:
+            raise _repeated(row)
+        members[member.id] = member
+    return _with_one_spelling(list(members.values()), rows)
 
 
 def with_table_facts(members: list[Member], path: Path) -> list[Member]:
-    """Add what a table says about exams that were found as folders."""
-    rows = {row.cells["id"]: row for row in _rows(path)}
-    return [_with_facts(one, rows[one.id]) if one.id in rows else one for one in members]
+    """Add what a table says about exams that were found as folders, and its rows that fit none."""
+    ids, rows = ExamIds(one.id for one in members), _rows(path)
+    row_of: dict[str, Row] = {}
+    strays = []
+    for row in rows:
+        matches = ids.matching(row.cells["id"])
+        if len(matches) != 1:
+            problem = _AMBIGUOUS if matches else "has an id that no exam has; correct or remove it"
+            strays.append(_row_alone(row, path, row.error(problem)))
+        elif row_of.setdefault(matches[0], row) is not row:
+            raise _repeated(row)
+    if len(row_of) == len(members):
+        # No exam lacks its row, so these are of absent exams, and no fact has gone astray.
+        strays = [replace(one, row_is_faulty=False) for one in strays]
+    members = [_with_facts(one, row_of[one.id]) if one.id in row_of else one for one in members]
+    return _with_one_spelling(members, rows) + strays
 
 
 def _rows(path: Path) -> list[Row]:
-    rows = read_table(path, ["id"], _ALIASES)
+    rows = read_table(path, ["id"], _ALIASES, name="the cohort's table")
     seen = set()
     for row in rows:
         if "id" not in row.cells:
             raise row.error("has no id; give each exam one")
         if row.cells["id"] in seen:
-            raise row.error("repeats an earlier id; give each exam its own")
+            raise _repeated(row)
         seen.add(row.cells["id"])
     return rows
 
 
-def _files(row: Row, table: Path) -> Member:
+def _repeated(row: Row) -> InputError:
+    return row.error("repeats an earlier id; give each exam its own")
+
+
+def _row_alone(row: Row, table: Path, error: InputError) -> Member:
+    return Member(row.cells["id"], row.cells["id"], table, problem=str(error), row_is_faulty=True)
+
+
+def _files(row: Row, table: Path, exams_in: Callable[[Path], dict[str, Member]]) -> Member:
     name = row.cells["id"]
+    # Path's own methods raise for text that can be no path, where those of os.path do not.
     paths = {
-        column: table.parent / Path(row.cells[column].replace("\\", "/")).expanduser()
+        column: table.parent / os.path.expanduser(row.cells[column].replace("\\", "/"))  # noqa: PTH111
         for column in ("study", "t2w", "adc", *_LABEL_COLUMNS)
         if column in row.cells
     }
-    if missing := [column for column, path in paths.items() if not path.exists()]:
+    if missing := [column for column, path in paths.items() if not os.path.exists(path)]:  # noqa: PTH110
         raise row.error(f"has a {missing[0]} path that does not exist; correct it")
     if images := paths.get("t2w") or paths.get("study"):
         member = Member(name, name, images, paths.get("adc"))
     else:
-        folders = (table.with_suffix("") / name, table.parent / name)
-        folder = next((folder for folder in folders if folder.is_dir()), None)
-        if folder is None:
-            raise row.error("has no t2w or study path, and no folder has its id; add one")
-        member = replace(folder_member(folder), id=name)
+        member = _named_exam(row, (table.with_suffix(""), table.parent), exams_in)
     return replace(member, **{key: paths[key] for key in _LABEL_COLUMNS if key in paths})  # type: ignore[arg-type]
+
+
+def _named_exam(
+    row: Row, places: Sequence[Path], exams_in: Callable[[Path], dict[str, Member]]
+) -> Member:
+    name = row.cells["id"]
+    for place in places:
+        if os.path.isdir(place / name):  # noqa: PTH112
+            return replace(folder_member(place / name), id=name)
+    for place in filter(Path.is_dir, places):
+        matches = ExamIds(exams_in(place)).matching(name)
+        if len(matches) > 1:
+            raise row.error(_AMBIGUOUS)
+        if matches:
+            return exams_in(place)[matches[0]]
+    raise row.error("has no t2w or study path, and no folder has its id; add one")
+
+
+def _exams_in(folder: Path) -> dict[str, Member]:
+    return {one.id: one for one in nnunet_members(folder) or folder_members(folder)}
 
 
 def _with_facts(member: Member, row: Row) -> Member:
     try:
-        case_isup = row.grade_group("case_isup")
+        case_isup, psa = row.grade_group("case_isup"), _psa(row)
     except InputError as error:
-        return replace(member, problem=str(error))
+        return replace(member, problem=str(error), row_is_faulty=True)
     return replace(
         member,
         patient=row.cells.get("patient", member.patient),
         case_isup=case_isup,
         gland_by=row.cells.get("gland_by", "").lower() or None,
-        psa=row.cells.get("psa"),
+        psa=psa,
     )
+
+
+def _psa(row: Row) -> str | None:
+    """Return the PSA with its unit, from the cell, a column of units or the heading."""
+    found = {}
+    for column, cell in row.cells.items():
+        heading = _PSA_HEADING.fullmatch(column)
+        if heading and (not heading["unit"] or concentration_unit(heading["unit"])):
+            unit = row.cells.get("psa_unit") or row.cells.get("psa_units") or heading["unit"]
+            found[column] = f"{cell} {unit}".strip() if cell[-1].isdigit() else cell
+    if len(found) > 1 and "psa" not in found:
+        raise row.error("has a PSA in two columns; name the one to use psa")
+    return found.get("psa") or next(iter(found.values()), None)
+
+
+def _with_one_spelling(members: list[Member], rows: Sequence[Row]) -> list[Member]:
+    """Make a patient whom the table names the same as one who differs only in form."""
+    named = {loose_form(row.cells["patient"]) for row in rows if "patient" in row.cells}
+    first: dict[str, str] = {}
+    return [
+        replace(one, patient=first.setdefault(form, one.patient))
+        if (form := loose_form(one.patient)) in named
+        else one
+        for one in members
+    ]

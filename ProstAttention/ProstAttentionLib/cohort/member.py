@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from ProstAttentionLib.cohort.label_names import LabelNames
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.reading.image_files import read_image_file
 from ProstAttentionLib.reading.inputs import read_pair
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reference import TRANSITION_ZONE, UNCERTAIN, UNGRADED, Reference
+
+_ANY_LABEL = np.iinfo(np.uint8).max
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Member:
     id: str
     patient: str
     t2w: Path
-    """Without `adc`, a DICOM study folder or a 4-D image."""
+    """Without `adc`, a DICOM study, a 4-D image, or a T2w that has no ADC."""
     adc: Path | None = None
     gland: Path | None = None
     zones: Path | None = None
@@ -31,17 +34,38 @@ class Member:
     lesions_are_binary: bool = False
     """The lesion image marks significant cancer with any value, and gives no grades."""
     psa: str | None = None
-    """As the table has it, since only a batch needs it to be a number."""
+    """As the table has it, with its unit, since only a batch needs it to be a number."""
     problem: str | None = None
-    """Why its row in the table cannot be used."""
+    """Why it cannot be read."""
+    row_is_faulty: bool = False
+    """The problem lies in the cohort's table, so no figure from that cohort can be trusted."""
+    labels: Path | None = None
+    """One file for all structures, in place of `gland`, `zones` and `lesions`."""
+    label_names: LabelNames = LabelNames()  # noqa: RUF009
+    volumes: tuple[int, int] | None = None
+    """The T2w's and the ADC's places in a 4-D image that holds more, or another order."""
+
+    @property
+    def may_have_lesion_labels(self) -> bool:
+        """Whether it has a file that can outline lesions."""
+        return bool(self.lesions or self.labels)
 
     def read_images(self) -> ImagePair:
         """Read the T2w and the ADC."""
-        return read_pair(self.t2w, self.adc)
+        self._check()
+        if self.volumes is None:
+            return read_pair(self.t2w, self.adc)
+        image = read_image_file(self.t2w, "study")
+        if image.GetNumberOfComponentsPerPixel() <= max(self.volumes):
+            raise InputError("The image lacks a channel that dataset.json lists; correct either.")
+        return read_pair(*(sitk.VectorIndexSelectionCast(image, index) for index in self.volumes))
 
     def read_reference(self) -> Reference:
         """Read and check the labels."""
-        gland = _read_labels(self.gland, "gland", np.iinfo(np.uint8).max)
+        self._check()
+        combined = _read_labels(self.labels, "label", _ANY_LABEL)
+        named = self.label_names.reference(combined, self.case_isup) if combined else Reference()
+        gland = _read_labels(self.gland, "gland", _ANY_LABEL) or named.gland
         if gland is not None and not sitk.GetArrayViewFromImage(gland).any():
             raise InputError("The gland mask is empty; outline the gland, or remove the file.")
         zones = _read_labels(self.zones, "zones", TRANSITION_ZONE)
@@ -51,7 +75,16 @@ class Member:
             # A 0/1 mask of a significant cancer would otherwise be read as grade group 1.
             if self.lesions_are_binary or (highest == 1 and (self.case_isup or 0) > 1):
                 lesions = (lesions != 0) * UNGRADED
-        return Reference(gland, zones, lesions)
+        return Reference(gland, zones or named.zones, lesions or named.lesions)
+
+    def _check(self) -> None:
+        if self.problem:
+            raise InputError(self.problem)
+
+
+def two_files(role: str) -> str:
+    """Describe an exam with a choice of files, such as adc.nii beside adc.nii.gz."""
+    return f"The exam has two {role} files, and either could be meant; remove one."
 
 
 def _read_labels(path: Path | None, role: str, highest: int) -> sitk.Image | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ProstAttentionLib.cohort.finding import LABEL_ALIASES, Finding, labels_of
+from ProstAttentionLib.cohort.names import loose_form
 from ProstAttentionLib.cohort.tables import read_table
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.network.inputs import Volume
@@ -31,7 +32,8 @@ def read_patches(folder: Path) -> list[Finding]:
     """Return the findings, whose values are ranks within their whole volumes."""
     if not (folder / _TABLE).is_file():
         raise InputError(f"The folder has {_PATCHES} but no {_TABLE}; add the table.")
-    rows = read_table(folder / _TABLE, ["patient"], {"patient_id": "patient", **LABEL_ALIASES})
+    aliases = {"patient_id": "patient", **LABEL_ALIASES}
+    rows = read_table(folder / _TABLE, ["patient"], aliases, name=_TABLE)
     t2w, adc = _read_arrays(folder / _PATCHES)
     if not t2w.shape == adc.shape == (len(rows), 32, 32):
         raise InputError(
@@ -39,12 +41,14 @@ def read_patches(folder: Path) -> list[Finding]:
             f"{_TABLE}, in their order; make them match."
         )
     findings = []
+    spellings: dict[str, str] = {}
     for row, first, second in zip(rows, t2w[_CENTRED], adc[_CENTRED], strict=True):
         if "patient" not in row.cells:
             raise row.error("has no patient; give each finding one")
         mark = hashlib.sha256(second.tobytes()).hexdigest()[:20]
         cutout = Cutout({"t2w": first, "adc": second})
-        findings.append(Finding(row.cells["patient"], cutout, labels_of(row), mark))
+        patient = spellings.setdefault(loose_form(row.cells["patient"]), row.cells["patient"])
+        findings.append(Finding(patient, cutout, labels_of(row), mark))
     return findings
 
 

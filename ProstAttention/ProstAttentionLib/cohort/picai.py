@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.names import loose_form
 from ProstAttentionLib.cohort.tables import read_table
 
 _T2W_NAME = re.compile(r"(\d+)_(\d+)_t2w\.mha")
@@ -27,8 +28,10 @@ def picai_members(root: Path) -> list[Member]:
     labels = next((place for place in places if (place / _LESIONS).is_dir()), root)
     grades = {}
     if (labels / _MARKSHEET).is_file():
-        for row in read_table(labels / _MARKSHEET, ["study_id", "case_isup"], {}):
-            grades[row.cells.get("study_id")] = row.grade_group("case_isup")
+        for row in read_table(
+            labels / _MARKSHEET, ["study_id", "case_isup"], {}, name="the marksheet"
+        ):
+            grades[loose_form(row.cells.get("study_id", ""))] = row.grade_group("case_isup")
 
     def label(folder: str, name: str) -> Path | None:
         path = labels / folder / f"{name}.nii.gz"
@@ -47,7 +50,7 @@ def picai_members(root: Path) -> list[Member]:
                 gland=label(_GLANDS, name),
                 zones=label(_ZONES, name),
                 lesions=graded or label(f"{_LESIONS}/Pooch25", name),
-                case_isup=grades.get(match[2]),
+                case_isup=grades.get(loose_form(match[2])),
                 gland_by="model",
                 lesions_are_binary=graded is None,
             )

@@ -1,17 +1,22 @@
-"""Reads CSV tables as people save them."""
+"""Reads CSV tables as people save them. No message quotes a cell or a file's name."""
 
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ProstAttentionLib.errors import InputError
 
+ID_ALIASES = dict.fromkeys(("exam", "exam_id"), "id")
+
 _SEPARATORS = ",;\t|"
 _LARGEST_BYTES = 50_000_000
-_EMPTY = {"", "na", "n/a", "nan", "null", "none", "-"}
+_EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}"}
+_UNSEEN = re.compile(r"[\0\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+"""Characters that come along unseen when text is pasted."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,7 @@ class Row:
         if column not in self.cells:
             return None
         if not re.fullmatch(rf"0*[{lowest}-{highest}]([.,]0*)?", self.cells[column]):
-            raise self.error(
-                f"has {self.cells[column]!r} as {column}; write {lowest} to {highest}, or nothing"
-            )
+            raise self.error(f"has an invalid {column}; write {lowest} to {highest}, or nothing")
         return int(float(self.cells[column].replace(",", ".")))
 
     def yes_or_no(self, column: str) -> bool | None:
@@ -49,21 +52,24 @@ class Row:
         return None if number is None else bool(number)
 
 
-def read_table(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[Row]:
+def read_table(
+    path: Path, required: Collection[str], aliases: Mapping[str, str], *, name: str = "the table"
+) -> list[Row]:
     """Return the rows under the first line that names the required columns.
 
     Column names are compared in lower case, with underscores for spaces and punctuation.
     """
+    subject = f"{name[0].upper()}{name[1:]}"
     if path.stat().st_size > _LARGEST_BYTES:
-        raise InputError(f"{path.name} is larger than 50 MB; give a table of exams.")
+        raise InputError(f"{subject} is larger than 50 MB; give a table of exams.")
     try:
-        text = path.read_text("utf-8-sig")
+        text = _UNSEEN.sub("", path.read_text("utf-8-sig"))
         for separator in _SEPARATORS:
-            if (rows := _rows(path.name, text, separator, required, aliases)) is not None:
+            if (rows := _rows(name, text, separator, required, aliases)) is not None:
                 return rows
     except (UnicodeError, csv.Error) as error:
-        raise InputError(f'{path.name} is not UTF-8 CSV; save it as "CSV UTF-8".') from error
-    raise InputError(f"{path.name} has no heading row with {' and '.join(required)}; add one.")
+        raise InputError(f'{subject} is not UTF-8 CSV; save it as "CSV UTF-8".') from error
+    raise InputError(f"{subject} has no heading row with {' and '.join(required)}; add one.")
 
 
 def _rows(
@@ -71,19 +77,30 @@ def _rows(
 ) -> list[Row] | None:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        words = (re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells)
+        plain = (unicodedata.normalize("NFKC", cell).lower() for cell in cells)
+        words = (re.sub(r"[\W_]+", "_", cell).strip("_") for cell in plain)
         columns = [aliases.get(word, word) for word in words]
         if set(required) <= set(columns):
             heading = cells
             break
     else:
         return None
-    if twice := [column for column in columns if column and columns.count(column) > 1]:
-        raise InputError(f"{name} has two {twice[0]} columns; remove one.")
-    rows = []
+    first: dict[str, int] = {}
+    for place, column in enumerate(columns, start=1):
+        if column and first.setdefault(column, place) != place:
+            raise InputError(
+                f"Columns {first[column]} and {place} of {name} mean the same; remove one."
+            )
+    rows, line = [], reader.line_num
     for cells in reader:
         pairs = zip(columns, map(str.strip, cells), strict=False)
-        row = Row(name, reader.line_num, {k: v for k, v in pairs if v.lower() not in _EMPTY})
+        row = Row(name, line + 1, {k: v for k, v in pairs if v.lower() not in _EMPTY})
+        line = reader.line_num
+        # A quote that is never closed takes the rows below it into its cell.
+        if any(
+            cell.partition("\n")[2].count(separator) >= max(len(columns) - 1, 1) for cell in cells
+        ):
+            raise row.error("has a quote that encloses the rows below it; remove it")
         if any(map(str.strip, cells[len(columns) :])):
             raise row.error("has more cells than the heading; quote any cell with a separator")
         if row.cells and cells != heading:
