@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from ProstAttentionLib.atomic import check_replaceable, staged_files
 from ProstAttentionLib.classifier import Classifier
@@ -15,11 +16,13 @@ from ProstAttentionLib.operating_point import Calibration
 from ProstAttentionLib.provenance import Estimate, Provenance
 from ProstAttentionLib.records import from_versioned_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST_NAME = "model.json"
 BUNDLED_MODEL = Path(__file__).parent / "models" / "default"
 
 _WEIGHT_FILES = ("network.onnx", "network.safetensors", "locator.onnx", "locator.safetensors")
+_DESCRIPTIVE = ("name", "provenance", "calibrated_on")
+"""The parts of a manifest that decide no result."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,26 @@ class CandidateRule:
 
 
 @dataclass(frozen=True)
+class Lift:
+    """How far an ensemble raises its mean lesion probability towards its highest member's."""
+
+    share: float
+    onset: float
+    full: float
+    """The mean probabilities over which it sets in. Faint rims get none, so outlines stay tight."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.share <= 1 and 0 <= self.onset < self.full <= 1):
+            raise ValueError("A lift needs a share, and a rising onset and full, from 0 to 1.")
+
+
+FIRST_LIFT = Lift(0.7, 0.2, 0.4)
+"""That of every folder of format 1 or 2, whose ONNX file has it built in."""
+
+
+@dataclass(frozen=True)
 class Manifest:
-    """The content of `model.json`."""
+    """The content of `model.json`. A default stands for older folders, so it never changes."""
 
     name: str
     network: Stage
@@ -49,11 +70,24 @@ class Manifest:
     grade_kappa: Estimate | None = None
     """Agreement of the estimated group with histology on real, held-out patients."""
     classifiers: tuple[Classifier, ...] = ()
+    lift: Lift = FIRST_LIFT
+    calibrated_on: tuple[str, ...] = ()
+    """The fingerprint of every exam that the curve was measured on."""
+
+    @cached_property
+    def version(self) -> str:
+        """Identifies everything in the folder that decides a result."""
+        decisive = {key: part for key, part in _stated(self).items() if key not in _DESCRIPTIVE}
+        return _short_digest(json.dumps(decisive, sort_keys=True))
 
     @property
-    def version(self) -> str:
-        """Identifies the weights."""
-        return hashlib.sha256("".join(sorted(self.sha256.values())).encode()).hexdigest()[:8]
+    def weights_version(self) -> str:
+        """Identifies the weights alone. Results of releases up to 0.2.0 hold this version."""
+        return _short_digest("".join(sorted(self.sha256.values())))
+
+    def has_version(self, version: str) -> bool:
+        """Tell whether this is the model that a stored result names."""
+        return version in (self.version, self.weights_version)
 
     @property
     def grade_validated(self) -> bool:
@@ -85,7 +119,7 @@ def load_model(folder: Path | str | None = None) -> Model:
     """Open a model folder, by default the bundled one."""
     folder = Path(folder or BUNDLED_MODEL).expanduser()
     if not (folder / MANIFEST_NAME).is_file():
-        raise InputError(f"{folder} has no {MANIFEST_NAME}; choose a model folder.")
+        raise InputError(f"The folder has no {MANIFEST_NAME}; choose a model folder.")
     return Model(folder, _parse_manifest((folder / MANIFEST_NAME).read_bytes()))
 
 
@@ -100,6 +134,22 @@ def _parse_manifest(text: bytes) -> Manifest:
     if any(Path(name).name != name for name in manifest.sha256):
         raise InputError(damaged)
     return manifest
+
+
+def _stated(value: Any) -> Any:  # noqa: ANN401
+    """Return plain data without the fields at their defaults, so a new field moves no version."""
+    if is_dataclass(value):
+        parts = ((field, getattr(value, field.name)) for field in fields(value))
+        return {field.name: _stated(part) for field, part in parts if part != field.default}
+    if isinstance(value, dict):
+        return {key: _stated(part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        return [_stated(part) for part in value]
+    return value if value is None or isinstance(value, str) else float(value)
+
+
+def _short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 def check_new_model_folder(folder: Path) -> None:

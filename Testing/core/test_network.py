@@ -1,8 +1,10 @@
 import math
+from dataclasses import astuple
 
 import pytest
 import torch
 
+from ProstAttentionLib.model import FIRST_LIFT
 from ProstAttentionLib.network.ensemble import Ensemble
 from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
 from ProstAttentionLib.network.segmenter import Logits
@@ -63,7 +65,7 @@ def test_an_ensemble_keeps_peaks_high_and_leaves_faint_rims_alone(votes, expecte
         chances = torch.tensor([(1 - vote) / 2] * 2 + [vote / 4] * 4)
         member.lesion_decoder.classify.bias.data = chances.log()
     slices = torch.rand(1, members[0].architecture.input_channels, 16, 16)
-    classes = Ensemble(members)(slices)[0, -6:, 0, 0].detach()
+    classes = Ensemble(members)(slices, torch.tensor(astuple(FIRST_LIFT)))[0, -6:, 0, 0].detach()
     assert (classes[2:].sum(), classes.sum()) == pytest.approx((expected, 1), abs=1e-4)
 
 

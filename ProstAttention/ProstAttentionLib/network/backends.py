@@ -67,7 +67,7 @@ def open_classifier(model: Model, file_name: str) -> Forward:
 
 def check_runnable(model: Model, backend: str, device: str) -> None:
     """Raise now what a broken model or an absent GPU would raise for every exam of a cohort."""
-    for name in ("network", "locator")[: 1 + bool(model.manifest.locator)]:
+    for name in ("network", "locator") if model.manifest.locator else ("network",):
         open_network(model, name, backend, device)
     open_classifiers(model)
 
@@ -84,7 +84,7 @@ def _reuse_or_open(
 ) -> tuple[Forward, str]:
     path = model.folder / file_name
     state = (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
-    key = (path, state, model.manifest.sha256.get(file_name), device)
+    key = (path, state, model.manifest.version, device)
     if key not in _recent:
         _recent[key] = _open(model, file_name, architecture, device)
         if len(_recent) > _NETWORKS_KEPT_OPEN:
@@ -96,19 +96,19 @@ def _open(
     model: Model, file_name: str, architecture: Architecture | None, device: str
 ) -> tuple[Forward, str]:
     weights, is_onnx = model.read(file_name), file_name.endswith(".onnx")
+    members, lift = model.manifest.members, model.manifest.lift
     try:
         if is_onnx or architecture is None:
             from ProstAttentionLib.network import onnx_backend
 
             threads = _threads() if architecture and architecture.is_volumetric else 1
-            load, offers_cuda = (
-                partial(onnx_backend.load, weights, threads),
-                onnx_backend.offers_cuda,
-            )
+            is_lifted = file_name == "network.onnx" and members > 1
+            load = partial(onnx_backend.load, weights, threads, lift if is_lifted else None)
+            offers_cuda = onnx_backend.offers_cuda
         else:
             from ProstAttentionLib.network import torch_backend
 
-            load = partial(torch_backend.load, weights, architecture, model.manifest.members)
+            load = partial(torch_backend.load, weights, architecture, members, lift)
             offers_cuda = torch_backend.offers_cuda
     except ModuleNotFoundError as error:
         if is_onnx:

@@ -15,11 +15,6 @@ from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
 from ProstAttentionLib.network.segmenter import Segmenter
 from ProstAttentionLib.network.volumetric import VolumetricNet
 
-_LIFT_SHARE = 0.7
-"""Set so that the bundled ensemble shows about as many candidates as each of its members."""
-_LIFT_FROM, _LIFT_FULL = 0.2, 0.4
-"""Mean probabilities over which the lift sets in. Faint rims get none, so outlines grow little."""
-
 
 def new_network(architecture: Architecture) -> Segmenter:
     """Build one member, with fresh weights."""
@@ -38,8 +33,12 @@ class Ensemble(nn.Module):
         self.networks = list(members)
         self.members = nn.ModuleList(members)
 
-    def forward(self, slices: Tensor) -> Tensor:
-        """Return probabilities in the channel order of `Segmenter.probabilities`."""
+    def forward(self, slices: Tensor, lift: Tensor) -> Tensor:
+        """Return probabilities in the channel order of `Segmenter.probabilities`.
+
+        `lift` holds the fields of the model's `Lift`. It is an input so that an ONNX file, too,
+        follows `model.json`.
+        """
         each = [network.probabilities(slices) for network in self.networks]
         mean = sum(each[1:], each[0]) / len(each)
         if len(each) == 1 or self.networks[0].architecture.design is Design.GLAND_ONLY:
@@ -48,8 +47,8 @@ class Ensemble(nn.Module):
             [one[:, -GRADE_CLASSES:].sum(dim=1, keepdim=True) for one in each], dim=1
         )
         average, highest = lesion.mean(dim=1, keepdim=True), lesion.amax(dim=1, keepdim=True)
-        onset = ((average - _LIFT_FROM) / (_LIFT_FULL - _LIFT_FROM)).clamp(0, 1)
-        lift = _LIFT_SHARE * onset * (highest - average)
-        benign = mean[:, -LESION_DECODER_CLASSES:-GRADE_CLASSES] * (1 - lift / (1 - average + 1e-6))
-        grades = mean[:, -GRADE_CLASSES:] * (1 + lift / (average + 1e-6))
+        onset = ((average - lift[1]) / (lift[2] - lift[1])).clamp(0, 1)
+        rise = lift[0] * onset * (highest - average)
+        benign = mean[:, -LESION_DECODER_CLASSES:-GRADE_CLASSES] * (1 - rise / (1 - average + 1e-6))
+        grades = mean[:, -GRADE_CLASSES:] * (1 + rise / (average + 1e-6))
         return torch.cat([mean[:, :-LESION_DECODER_CLASSES], benign, grades], dim=1)

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import astuple
 
 # Some builds report usage to their makers unless this is set before they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
+import numpy as np
 import onnxruntime
 
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.model import FIRST_LIFT, Lift
 from ProstAttentionLib.network.inputs import Volume
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
@@ -21,8 +25,13 @@ def offers_cuda() -> bool:
     return _PROVIDERS["cuda"] in onnxruntime.get_available_providers()
 
 
-def load(weights: bytes, threads: int, device: str) -> Callable[[Volume], Volume]:
-    """Return the forward pass, which several threads may call at once."""
+def load(
+    weights: bytes, threads: int, lift: Lift | None, device: str
+) -> Callable[[Volume], Volume]:
+    """Return the forward pass, which several threads may call at once.
+
+    `lift` is None for a network that has no use for one.
+    """
     if device == "cuda":
         # This finds the CUDA libraries that pip installed beside onnxruntime-gpu.
         onnxruntime.preload_dlls()
@@ -38,9 +47,17 @@ def load(weights: bytes, threads: int, device: str) -> Callable[[Volume], Volume
     )
     if _PROVIDERS[device] not in session.get_providers():
         raise RuntimeError(f"ONNX Runtime could not start on {device}.")
+    fixed = {}
+    if lift is not None and any(one.name == "lift" for one in session.get_inputs()):
+        fixed["lift"] = np.array(astuple(lift), np.float32)
+    elif lift not in (None, FIRST_LIFT):
+        raise InputError(
+            "The model's network.onnx has another lift built in than its model.json states; "
+            "restore model.json."
+        )
 
     def forward(slices: Volume) -> Volume:
-        probabilities: Volume = session.run(None, {"slices": slices})[0]
+        probabilities: Volume = session.run(None, {"slices": slices, **fixed})[0]
         return probabilities
 
     return forward

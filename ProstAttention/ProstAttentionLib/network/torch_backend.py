@@ -1,10 +1,12 @@
 """Inference with Torch."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 
 import safetensors.torch
 import torch
 
+from ProstAttentionLib.model import Lift
 from ProstAttentionLib.network.architecture import Architecture
 from ProstAttentionLib.network.ensemble import Ensemble, new_network
 from ProstAttentionLib.network.inputs import Volume
@@ -23,15 +25,17 @@ def load_ensemble(weights: bytes, architecture: Architecture, members: int) -> E
 
 
 def load(
-    weights: bytes, architecture: Architecture, members: int, device: str
+    weights: bytes, architecture: Architecture, members: int, lift: Lift, device: str
 ) -> Callable[[Volume], Volume]:
     """Return the forward pass."""
     ensemble = load_ensemble(weights, architecture, members).to(device)
+    lift_values = torch.tensor(astuple(lift), dtype=torch.float32, device=device)
 
     def forward(slices: Volume) -> Volume:
         # TF32 keeps too few digits for the GPU to agree with the CPU.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            probabilities: Volume = ensemble(torch.from_numpy(slices).to(device)).cpu().numpy()
+            given = torch.from_numpy(slices).to(device)
+            probabilities: Volume = ensemble(given, lift_values).cpu().numpy()
         return probabilities
 
     return forward

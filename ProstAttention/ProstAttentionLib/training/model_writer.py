@@ -3,12 +3,12 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ProstAttentionLib.model import Manifest, Model, save_model
 from ProstAttentionLib.network.ensemble import Ensemble
@@ -22,7 +22,7 @@ def write_model(
     folder: Path, manifest: Manifest, networks: Mapping[str, Sequence[Segmenter]]
 ) -> Model:
     """Write each stage's members as one ensemble, in ONNX and in safetensors."""
-    files = {}
+    files, lift = {}, torch.tensor(astuple(manifest.lift), dtype=torch.float32)
     for name, members in networks.items():
         ensemble = Ensemble(members).eval()
         weights = {key: value.contiguous() for key, value in ensemble.state_dict().items()}
@@ -30,11 +30,11 @@ def write_model(
         architecture = members[0].architecture
         side = 2 * architecture.stride
         shape = (side, architecture.input_channels, side, side)
-        files[f"{name}.onnx"] = to_onnx(ensemble, shape, "probabilities")
+        files[f"{name}.onnx"] = to_onnx(ensemble, shape, "probabilities", lift=lift)
     return save_model(folder, replace(manifest, members=len(networks["network"])), files)
 
 
-def to_onnx(network: nn.Module, shape: tuple[int, ...], output: str) -> bytes:
+def to_onnx(network: nn.Module, shape: tuple[int, ...], output: str, **more: Tensor) -> bytes:
     """Trace a network on an input of some shape. All its axes but the channels stay free."""
     free = {0: "slices", 2: "rows", 3: "columns"}
     buffer = io.BytesIO()
@@ -43,9 +43,9 @@ def to_onnx(network: nn.Module, shape: tuple[int, ...], output: str) -> bytes:
         warnings.simplefilter("ignore")
         torch.onnx.export(
             network,
-            (torch.zeros(shape),),
+            (torch.zeros(shape), *more.values()),
             buffer,  # type: ignore[arg-type]
-            input_names=["slices"],
+            input_names=["slices", *more],
             output_names=[output],
             dynamic_axes={"slices": free},
             opset_version=_OPSET,
