@@ -44,9 +44,13 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/cohort/discovery.py
   ProstAttentionLib/cohort/finding.py
   ProstAttentionLib/cohort/folders.py
+  ProstAttentionLib/cohort/label_names.py
   ProstAttentionLib/cohort/manifest.py
   ProstAttentionLib/cohort/member.py
+  ProstAttentionLib/cohort/names.py
+  ProstAttentionLib/cohort/nnunet.py
   ProstAttentionLib/cohort/patches.py
+  ProstAttentionLib/cohort/patients.py
   ProstAttentionLib/cohort/picai.py
   ProstAttentionLib/cohort/points.py
   ProstAttentionLib/cohort/tables.py
@@ -67,10 +71,12 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/evaluation/classifier_page.py
   ProstAttentionLib/evaluation/comparison.py
   ProstAttentionLib/evaluation/evaluate.py
+  ProstAttentionLib/evaluation/figures.py
   ProstAttentionLib/evaluation/finding_sources.py
   ProstAttentionLib/evaluation/froc.py
   ProstAttentionLib/evaluation/gallery.py
   ProstAttentionLib/evaluation/grading.py
+  ProstAttentionLib/evaluation/intervals.py
   ProstAttentionLib/evaluation/metrics.py
   ProstAttentionLib/evaluation/outcomes.py
   ProstAttentionLib/evaluation/page.py

@@ -178,7 +178,7 @@ class Classifier:
     def describe(self) -> str:
         """Say, for a reader, how well it did and on whom."""
         evidence, figure = self.evidence, self.evidence.figure
-        doubts = f" Unvalidated: {'; '.join(self.shortfalls)}." * bool(self.shortfalls)
+        doubts = f" Unvalidated: {'; '.join(self.shortfalls)}." if self.shortfalls else ""
         return (
             f"{self.question.metric} {figure.value:.2f} (95% interval {figure.low:.2f} to "
             f"{figure.high:.2f}) on {evidence.findings} findings in {evidence.patients} patients "

@@ -1,10 +1,15 @@
 import json
 import shutil
+from dataclasses import asdict, replace
 
 import pytest
 import SimpleITK as sitk
 
-from ProstAttentionLib import analyze
+from ProstAttentionLib import InputError, analyze
+from ProstAttentionLib.classifier import Scale
+from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.evaluation.assessment import Settings, assess
+from ProstAttentionLib.evaluation.finding_sources import Source
 from ProstAttentionLib.model import BUNDLED_MODEL, load_model
 
 
@@ -50,7 +55,10 @@ def test_an_exam_that_gives_no_result_counts_against_the_model(cohort, command, 
     site = shutil.copytree(cohort, tmp_path / "site")
     shutil.copy(site / "001" / "t2w.nii.gz", site / "001" / "adc.nii.gz")
     (site / "002" / "adc.nii.gz").write_bytes(b"")
-    assert command("evaluate", site, "-o", tmp_path)[0] == 0
+    status, text, _ = command("evaluate", site, "-o", tmp_path)
+    assert status == 0
+    assert "Left out: exam 2." in text
+    assert not any(name in text.replace(str(tmp_path), "") for name in ("001 ", "002."))
     metrics = metrics_in(tmp_path)
     assert metrics["exams"]["001"]["gland"]["dice"] == 0
     assert [one["found"] for one in metrics["shown"]["lesions"] if one["exam"] == "001"] == [
@@ -58,6 +66,7 @@ def test_an_exam_that_gives_no_result_counts_against_the_model(cohort, command, 
     ] * 2
     assert "002" not in metrics["exams"]
     assert len(metrics["notes"]) == 2
+    assert (metrics["shown"]["exams"], list(metrics["refused"])) == (2, ["001"])
 
 
 def model_that_saw(folders, target):
@@ -108,9 +117,14 @@ def test_a_calibrated_slider_states_what_evaluation_gives(cohort, command, tmp_p
         4,
         False,
     )
-    assert manifest.version == load_model().manifest.version
+    assert manifest.sha256 == load_model().manifest.sha256
+    assert manifest.version != load_model().manifest.version
     assert not manifest.grade_validated
-    command("evaluate", cohort, "-o", tmp_path, "--model", tmp_path / "m", "--fp-per-patient", rate)
+    _, text, _ = command(
+        "evaluate", cohort, "-o", tmp_path, "--model", tmp_path / "m", "--fp-per-patient", rate
+    )
+    assert "slider was calibrated on 4 of these exams" in text
+    assert not any(mark in str(asdict(curve)) for mark in manifest.calibrated_on)
     shown, stated = (
         metrics_in(tmp_path)["shown"],
         curve.measured(curve.at_false_positives(rate).threshold),
@@ -123,3 +137,27 @@ def test_calibrate_needs_a_lesion_and_never_replaces_a_model(cohort, refusal, tm
     assert "significant lesion" in refusal("calibrate", tmp_path / "healthy", "-o", tmp_path / "m")
     existing = shutil.copytree(BUNDLED_MODEL, tmp_path / "existing")
     assert "already holds a model" in refusal("calibrate", cohort, "-o", existing)
+
+
+def test_classifiers_get_no_candidates_from_patients_whom_the_detector_saw(cohort, tmp_path):
+    site = shutil.copytree(cohort, tmp_path / "site", ignore=shutil.ignore_patterns("004"))
+    (site / "002" / "lesions.nii.gz").unlink()
+    (site / "exams.csv").write_text("id,patient\n1,A\n2,A\n")
+    source = Source(site, load_model(model_that_saw([site / "002"], tmp_path / "m")))
+    notes = []
+    findings = source.findings(Scale.PHYSICAL, print, notes.append)
+    assert {one.patient for one in findings} == {"003"}
+    assert notes == [
+        "The detector trained on the patients of 1 labelled exam. Their candidates are left out."
+    ]
+    shutil.rmtree(site / "003")
+    with pytest.raises(InputError, match="no fair sample"):
+        source.findings(Scale.PHYSICAL, print)
+    assert replace(source, include_training=True).findings(Scale.PHYSICAL, print)
+
+
+def test_copies_of_an_exam_are_one_patient(cohort, tmp_path):
+    for name in "ab":
+        (tmp_path / name).symlink_to(cohort / "002")
+    assessment = assess([(one, load_model()) for one in read_cohort(tmp_path)], Settings())
+    assert [one.patient for one in assessment.outcomes] == ["a", "a"]

@@ -1,21 +1,25 @@
 """The evaluation's arithmetic, on tiny cases and against independent implementations."""
 
+from dataclasses import replace
+
 import numpy as np
 import picai_eval
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 from sklearn.metrics import cohen_kappa_score
 
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.evaluation import froc, grading, picai_metrics
+from ProstAttentionLib.evaluation import figures, froc, grading, intervals, picai_metrics
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.comparison import Truth, compare
 from ProstAttentionLib.evaluation.metrics import cohort_metrics
-from ProstAttentionLib.evaluation.outcomes import Detection, Outcome, TrueLesion
+from ProstAttentionLib.evaluation.outcomes import Detection, GlandOutcome, Outcome, TrueLesion
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.gleason import GleasonGroup
 from ProstAttentionLib.model import load_model
+from ProstAttentionLib.operating_point import OperatingPoint
 from ProstAttentionLib.reference import UNCERTAIN, Reference
 from ProstAttentionLib.regions import components, regions
 
@@ -139,3 +143,65 @@ def test_the_bootstrap_resamples_patients_and_not_their_lesions():
     many_patients = bootstrap(list(enumerate(values)), np.mean)
     assert (two_patients["low"], two_patients["value"], two_patients["high"]) == (0, 0.5, 1)
     assert 0.38 < many_patients["low"] < many_patients["high"] < 0.62
+
+
+def flawless_cohort():
+    """Five patients with a cancer that is found and graded right, and five without anything."""
+    gland = GlandOutcome(0.9, 0.0, None, None, None)
+    ill = [
+        replace(outcome([group], found(0.9, {0: 50}, group)), significant=True)
+        for group in (MID, MID, HIGH, HIGH, TOP)
+    ]
+    cases = ill + [replace(outcome([]), significant=False)] * 5
+    return [replace(one, id=str(n), patient=str(n), gland=gland) for n, one in enumerate(cases)]
+
+
+def ends(figure):
+    return figure["value"], figure["low"], figure["high"]
+
+
+def test_a_flawless_small_cohort_claims_no_certainty():
+    metrics = cohort_metrics(flawless_cohort(), OperatingPoint(0.5, 1), graded=True)
+    five_of_five = pytest.approx((1, 0.025 ** (1 / 5), 1), abs=1e-4)
+    assert ends(metrics["froc"]["product"]["sensitivity_at_fp"]["1"]) == five_of_five
+    assert ends(metrics["shown"]["sensitivity"]) == five_of_five
+    assert ends(metrics["average_precision"]) == five_of_five
+    assert ends(metrics["shown"]["fp_per_patient"]) == pytest.approx((0, 0, -np.log(0.025) / 10))
+    assert ends(metrics["patient_auroc"]) == pytest.approx((1, 0.63, 1), abs=0.03)
+    assert metrics["grade_kappa"]["low"] < 0.2 < metrics["grade_kappa"]["value"] == 1
+    assert ends(metrics["gland_dice"]) == (pytest.approx(0.9), None, None)
+
+
+def test_more_exams_of_one_patient_add_no_certainty():
+    tallies = [froc.Tally(patient, (0.9,), ()) for patient in "ab"]
+    once, often = (figures.sensitivity_figure(one, 1) for one in (tallies, 10 * tallies))
+    assert ends(once) == ends(often)
+
+
+def test_one_call_for_every_lesion_is_no_certain_kappa_of_zero():
+    pairs = [(str(n), (group, MID)) for n, group in enumerate([MID, HIGH, TOP] * 2)]
+    value, low, high = ends(figures.grade_figure(pairs))
+    assert value == 0
+    assert min(-low, high) > 0.2
+
+
+def test_a_refused_exam_is_not_free_of_false_positives_nor_a_cleared_patient():
+    cohort = [*flawless_cohort()[:5], replace(outcome([], found(0.95, {})), significant=False)]
+    refused = [Outcome(name, name, lesions=(), significant=False, refusal="No.") for name in "xyz"]
+    alone, together = (
+        cohort_metrics(one, OperatingPoint(0.5, 1), graded=False)
+        for one in (cohort, cohort + refused)
+    )
+    assert together["shown"] == alone["shown"] | {"refused": 3}
+    assert together["patient_auroc"] == alone["patient_auroc"]
+
+
+@pytest.mark.parametrize("true_auc", [0.5, 0.8, 0.95])
+def test_the_aucs_interval_covers_the_truth_with_five_patients_a_side(true_auc):
+    truth = np.repeat([0, 1], 5)
+    scores = np.random.default_rng(0).normal(size=(10, 300))
+    scores += truth[:, None] * np.sqrt(2) * norm.ppf(true_auc)
+    low, high = np.array(
+        [intervals.auc_interval(one, 5, 5) for one in figures.auc(truth, scores)]
+    ).T
+    assert ((low <= true_auc) & (true_auc <= high)).mean() > 0.93

@@ -11,7 +11,8 @@ from ProstAttentionLib import analyze, load_result, save_result
 from ProstAttentionLib.classifier import Family, Question, Scale, Svm, View
 from ProstAttentionLib.cohort.patches import read_patches
 from ProstAttentionLib.cohort.points import read_points
-from ProstAttentionLib.evaluation.classification import auc, classifier_metrics, youden
+from ProstAttentionLib.evaluation.classification import classifier_metrics, youden
+from ProstAttentionLib.evaluation.figures import auc
 from ProstAttentionLib.evaluation.finding_sources import Source
 from ProstAttentionLib.model import load_model
 from ProstAttentionLib.network.xmasnet import XmasNet

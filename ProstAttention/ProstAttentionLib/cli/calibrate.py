@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ProstAttentionLib.cli.evaluate import assess_with
 from ProstAttentionLib.cli.terminal import say
+from ProstAttentionLib.cohort.names import as_text
 from ProstAttentionLib.evaluation.assessment import Settings
 from ProstAttentionLib.evaluation.calibrate import calibrated
 from ProstAttentionLib.model import check_new_model_folder, load_model, save_model
@@ -17,13 +18,14 @@ def main(options: Namespace) -> None:
     model = load_model(options.model)
     weights = model.read_all()
     assessment = assess_with(options, model, Settings())
-    cohort = options.cohort_name or options.cohort.absolute().stem
+    cohort = as_text(options.cohort_name or options.cohort.absolute().stem)
     flattered = bool(options.include_training and assessment.trained_on)
     if flattered:
         cohort += ", including exams that the model trained on"
     manifest = calibrated(model.manifest, assessment.outcomes, cohort, guided_development=flattered)
-    save_model(options.output, replace(manifest, name=options.output.absolute().name), weights)
-    for note in assessment.notes():
+    name = as_text(options.output.absolute().name)
+    save_model(options.output, replace(manifest, name=name), weights)
+    for note in replace(assessment, calibration_note=None).notes():
         say(note)
     curve = manifest.calibration
     say(curve.describe(curve.at_false_positives(DEFAULT_FP_PER_PATIENT).threshold))

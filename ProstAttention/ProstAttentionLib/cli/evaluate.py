@@ -20,6 +20,7 @@ from ProstAttentionLib.evaluation.metrics import Metrics
 from ProstAttentionLib.evaluation.page import HEADLINES, figure_text, shown_text
 from ProstAttentionLib.evaluation.second_opinions import evaluate_classifiers
 from ProstAttentionLib.model import Model, load_model
+from ProstAttentionLib.operating_point import counted
 
 
 def main(options: Namespace) -> None:
@@ -27,12 +28,8 @@ def main(options: Namespace) -> None:
     check_evaluation_folder(options.output)
     if options.second_opinions or is_findings_folder(options.cohort):
         with native_errors_hidden():
-            metrics = evaluate_classifiers(
-                finding_source(options),
-                options.output,
-                say,
-                include_training=options.include_training,
-            )
+            source = replace(finding_source(options), include_training=options.include_training)
+            metrics = evaluate_classifiers(source, options.output, say)
         say_classifier_metrics(metrics)
     else:
         _evaluate_detector(options)
@@ -66,8 +63,6 @@ def assess_with(options: Namespace, model: Model, settings: Settings) -> Assessm
         report=say,
     )
     members = read_cohort(options.cohort)
-    if settings.points and not any(member.id in settings.points for member in members):
-        raise InputError("No id in the table of points is an exam's id; make them match.")
     with native_errors_hidden():
         return assess([(member, model) for member in members], settings)
 
@@ -77,7 +72,8 @@ def say_metrics(metrics: Metrics) -> None:
     for note in metrics["notes"]:
         say(note)
     for name, label in HEADLINES.items():
-        say(f"{label}: {figure_text(metrics[name])}, {metrics[name]['patients']} patients")
+        patients = counted(metrics[name]["patients"], "patient")
+        say(f"{label}: {figure_text(metrics[name])}, {patients}")
     say(shown_text(metrics["shown"]))
 
 

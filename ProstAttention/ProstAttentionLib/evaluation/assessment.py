@@ -1,20 +1,24 @@
 """Runs a model over a cohort through the ordinary analysis, one exam at a time."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ProstAttentionLib.analysis import analyze
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.cohort.points import MarkedPoint
+from ProstAttentionLib.cohort.names import numbered
+from ProstAttentionLib.cohort.patients import merge_patients
+from ProstAttentionLib.cohort.points import Points, match_points
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.comparison import Truth, compare
 from ProstAttentionLib.evaluation.gallery import Mistake, mistakes
 from ProstAttentionLib.evaluation.outcomes import Outcome
 from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.model import Model
+from ProstAttentionLib.model import Manifest, Model
 from ProstAttentionLib.network.backends import check_runnable
 from ProstAttentionLib.operating_point import OperatingPoint
+from ProstAttentionLib.reading.inputs import read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
 
 
@@ -25,7 +29,7 @@ class Settings:
     include_training: bool = False
     backend: str = "onnx"
     device: str = "auto"
-    points: Mapping[str, Sequence[MarkedPoint]] = field(default_factory=dict)
+    points: Points = field(default_factory=dict)
     gallery_at: OperatingPoint | None = None
     """The setting whose mistakes are drawn, if any."""
     report: Callable[[str], None] = lambda _line: None
@@ -40,52 +44,104 @@ class Assessment:
     trained_on: list[str] = field(default_factory=list)
     """Exams of patients whom the model has seen."""
     skipped: dict[str, str] = field(default_factory=dict)
+    places: dict[str, int] = field(default_factory=dict)
+    """Each exam's number in the cohort, by which the notes point to it."""
+    point_notes: list[str] = field(default_factory=list)
+    calibration_note: str | None = None
 
     def notes(self) -> list[str]:
-        """Say which exams were left out or counted with a caveat."""
-        counted = {outcome.id for outcome in self.outcomes}
+        """Say which exams were left out or counted with a caveat. No note holds an id."""
+        measured = {outcome.id for outcome in self.outcomes}
         notes = []
         if self.trained_on:
             fate = (
                 "They are included, so these figures overstate its accuracy"
-                if counted.intersection(self.trained_on)
+                if measured.intersection(self.trained_on)
                 else "They are left out"
             )
             notes.append(f"The model trained on {len(self.trained_on)} of these exams. {fate}.")
-        for cause in dict.fromkeys(self.skipped.values()):
-            names = ", ".join(name for name, why in self.skipped.items() if why == cause)
-            notes.append(f"Left out: {names}. {cause}")
-        return notes + [
-            f"{one.id} gave no result, and counts as a failure. {one.refusal}"
-            for one in self.outcomes
-            if one.refusal
+        if self.calibration_note:
+            notes.append(self.calibration_note)
+        refusals = {one.id: one.refusal for one in self.outcomes if one.refusal}
+        return [
+            *notes,
+            *self.point_notes,
+            *notes_by_cause("Left out", self.skipped, self.places),
+            *notes_by_cause("No result, which counts as a failure", refusals, self.places),
         ]
+
+
+def notes_by_cause(fate: str, causes: Mapping[str, str], places: Mapping[str, int]) -> list[str]:
+    """Give one note for each cause, with the numbers of its exams."""
+    exams = defaultdict(list)
+    for name, cause in causes.items():
+        exams[cause].append(places[name])
+    return [f"{fate}: {numbered('exam', numbers)}. {cause}" for cause, numbers in exams.items()]
 
 
 def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessment:
     """Compare each exam's result from its model with its labels."""
-    assessment, seen_patients, pictures = Assessment(), set(), {}
-    for place, (member, model) in enumerate(cases, start=1):
-        settings.report(f"Analysing exam {place} of {len(cases)}")
+    places = {member.id: place for place, (member, _) in enumerate(cases, start=1)}
+    points, point_notes = match_points(settings.points, places)
+    settings = replace(settings, points=points)
+    assessment = Assessment(places=places, point_notes=point_notes)
+    outcomes, pictures, marks = [], {}, {}
+    for member, model in cases:
+        settings.report(f"Analysing exam {places[member.id]} of {len(cases)}")
         check_runnable(model, settings.backend, settings.device)
         try:
             outcome, pictures[member.id] = _assess_one(member, model, settings)
         except InputError as error:
             assessment.skipped[member.id] = str(error)
+            marks[member.id] = t2w_fingerprint(member)
             continue
-        if outcome.fingerprint in model.manifest.provenance.trained_on:
-            seen_patients.add(member.patient)
+        marks[member.id] = outcome.fingerprint
         if outcome.is_informative:
-            assessment.outcomes.append(outcome)
+            outcomes.append(outcome)
         else:
             assessment.skipped[member.id] = "There are no labels."
-    assessment.trained_on = [one.id for one, _ in cases if one.patient in seen_patients]
-    if not settings.include_training:
-        assessment.outcomes = [o for o in assessment.outcomes if o.patient not in seen_patients]
+
+    same = merge_patients((one.patient, marks[one.id]) for one, _ in cases)
+    seen = {
+        same[member.patient]
+        for member, model in cases
+        if marks[member.id] in model.manifest.provenance.trained_on
+    }
+    assessment.trained_on = [one.id for one, _ in cases if same[one.patient] in seen]
+    assessment.outcomes = [
+        replace(one, patient=same[one.patient])
+        for one in outcomes
+        if settings.include_training or same[one.patient] not in seen
+    ]
     assessment.mistakes = [one for outcome in assessment.outcomes for one in pictures[outcome.id]]
     if not assessment.outcomes:
-        raise _nothing_left(assessment)
+        raise _nothing_left(assessment, any_labelled=bool(outcomes))
+    assessment.calibration_note = _calibration_note(assessment.outcomes, cases[0][1].manifest)
     return assessment
+
+
+def t2w_fingerprint(member: Member) -> str:
+    """Identify an exam without analysing it, even one with no ADC. Empty if it cannot be read."""
+    for read in (member.read_images, lambda: read_t2w(member.t2w)):
+        with suppress(InputError):
+            return to_exam(read()).fingerprint
+    return ""
+
+
+def _calibration_note(outcomes: Sequence[Outcome], manifest: Manifest) -> str | None:
+    curve, marks = manifest.calibration, set(manifest.calibrated_on)
+    if count := sum(outcome.fingerprint in marks for outcome in outcomes):
+        return (
+            f"The model's slider was calibrated on {count} of these exams, so the counts at its "
+            "setting are no independent test."
+        )
+    # A curve of the folds is of exams that the model trained on, which are recognised as such.
+    if curve.lesions and not (marks or curve.of_folds):
+        return (
+            "The model does not record which exams calibrated its slider. If these did, the counts "
+            "at its setting are no independent test."
+        )
+    return None
 
 
 def _assess_one(member: Member, model: Model, settings: Settings) -> tuple[Outcome, list[Mistake]]:
@@ -98,9 +154,7 @@ def _assess_one(member: Member, model: Model, settings: Settings) -> tuple[Outco
         result = analyze(pair, model=model, backend=settings.backend, device=settings.device)
     except InputError as error:
         outcome = replace(compare(member, truth, None, points), refusal=str(error))
-        with suppress(InputError):
-            outcome = replace(outcome, fingerprint=to_exam(pair).fingerprint)
-        return outcome, []
+        return replace(outcome, fingerprint=t2w_fingerprint(member)), []
     if result.findings.simulated:
         raise InputError("It is simulated, and simulated exams never count as accuracy.")
     outcome = compare(member, truth, result, points)
@@ -110,11 +164,11 @@ def _assess_one(member: Member, model: Model, settings: Settings) -> tuple[Outco
     return outcome, mistakes(outcome, result, reference.lesions, settings.gallery_at)
 
 
-def _nothing_left(assessment: Assessment) -> InputError:
-    if assessment.trained_on:
+def _nothing_left(assessment: Assessment, *, any_labelled: bool) -> InputError:
+    if any_labelled:
         return InputError(
             "The model trained on every labelled exam of this cohort, so none is left to measure; "
-            "give other exams, or add --include-training for figures that flatter."
+            "give other exams, or add --include-training for optimistically biased figures."
         )
-    name, cause = next(iter(assessment.skipped.items()))
-    return InputError(f"No exam could be measured; for the first, {name}: {cause}")
+    cause = next(iter(assessment.skipped.values()))
+    return InputError(f"No exam could be measured; for the first: {cause}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation import froc, grading
-from ProstAttentionLib.evaluation.bootstrap import bootstrap
+from ProstAttentionLib.evaluation.figures import grade_figure
 from ProstAttentionLib.evaluation.outcomes import Outcome
 from ProstAttentionLib.model import Manifest
 from ProstAttentionLib.provenance import Estimate
@@ -18,12 +18,17 @@ def calibrated(
     manifest: Manifest, outcomes: Sequence[Outcome], cohort: str, *, guided_development: bool
 ) -> Manifest:
     """Return the manifest with this cohort's curve."""
-    tallies = [froc.product_tally(outcome) for outcome in outcomes if outcome.lesions is not None]
+    outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
+    tallies = [froc.product_tally(outcome) for outcome in outlined]
     curve = froc.curve(tallies, cohort, guided_development=guided_development)
     if not curve.lesions:
         raise InputError(
             "No usable exam has a significant lesion outlined, so no curve can be measured; "
             "add exams with lesion labels."
+        )
+    if not curve.exams:
+        raise InputError(
+            f"No exam with lesion labels gave a result; for the first: {outlined[0].refusal}"
         )
     pairs = [
         (outcome.patient, pair)
@@ -32,8 +37,9 @@ def calibrated(
     ]
     kappa = None
     if len(pairs) >= _FEWEST_LESIONS_FOR_KAPPA and not guided_development:
-        figure = bootstrap(pairs, grading.quadratic_kappa)
+        figure = grade_figure(pairs)
         value, low, high = figure["value"], figure["low"], figure["high"]
         if value is not None and low is not None and high is not None:
             kappa = Estimate(value, low, high)
-    return replace(manifest, calibration=curve, grade_kappa=kappa)
+    marks = tuple(sorted({outcome.fingerprint for outcome in outlined if outcome.fingerprint}))
+    return replace(manifest, calibration=curve, grade_kappa=kappa, calibrated_on=marks)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from ProstAttentionLib.classifier import Numbers, Question, Scale
 from ProstAttentionLib.cohort.finding import Finding
-from ProstAttentionLib.evaluation.bootstrap import Figure, bootstrap
+from ProstAttentionLib.evaluation.bootstrap import Figure
+from ProstAttentionLib.evaluation.figures import auc, auc_figure, kappa_figure
 from ProstAttentionLib.evaluation.grading import class_counts, kappa_of
 from ProstAttentionLib.evaluation.metrics import Metrics
 from ProstAttentionLib.evaluation.stress import SHIFTS_MM
@@ -42,16 +43,16 @@ def classifier_metrics(answers: Answers) -> Metrics:
     binary = question is Question.SIGNIFICANCE
     given, simple = (answers.scores, darkness) if binary else (answers.calls, simple_calls)
 
-    def measure(values: NDArray[np.number], rows: Sequence[int] | slice = slice(None)) -> float:
+    def measure(values: NDArray[np.number]) -> float:
         if binary:
-            return float(auc(truth[rows], values[rows]).mean())
-        return float(
-            np.mean([kappa_of(class_counts(truth[rows], c, count)) for c in values[rows].T])
-        )
+            return float(auc(truth, values).mean())
+        return float(np.mean([kappa_of(class_counts(truth, calls, count)) for calls in values.T]))
 
-    def with_interval(values: NDArray[np.number]) -> Figure:
-        rows = ((finding.patient, row) for row, finding in enumerate(answers.findings))
-        return bootstrap(rows, lambda drawn: measure(values, drawn))
+    def with_interval(values: NDArray[Any]) -> Figure:
+        patients = [finding.patient for finding in answers.findings]
+        if binary:
+            return auc_figure(patients, truth, values)
+        return kappa_figure(patients, truth, values, count)
 
     under_stress = [measure(given[:, stress]) for stress in range(1, given.shape[1])]
     counts = np.mean([class_counts(truth, calls, count) for calls in answers.calls[:, 0].T], axis=0)
@@ -77,13 +78,6 @@ def classifier_metrics(answers: Answers) -> Metrics:
             )
         ],
     }
-
-
-def auc(truth: Classes, scores: NDArray[np.number]) -> Numbers:
-    """Return the area under the ROC curve of each column; NaN unless both classes occur."""
-    positives, negatives = truth.sum(), (1 - truth).sum()
-    above = rankdata(scores, axis=0)[truth == 1].sum(axis=0) - positives * (positives + 1) / 2
-    return np.asarray(above / (positives * negatives or np.nan))
 
 
 def youden(truth: Classes, scores: Numbers) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Gathers labelled findings from a findings folder, or from a cohort through the analysis."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.finding import Finding, Labels
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.cohort.patches import is_findings_folder, read_patches
-from ProstAttentionLib.cohort.points import MarkedPoint
+from ProstAttentionLib.cohort.patients import merge_patients
+from ProstAttentionLib.cohort.points import Points, match_points
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.evaluation.assessment import notes_by_cause, t2w_fingerprint
 from ProstAttentionLib.evaluation.comparison import Truth, compare
 from ProstAttentionLib.evaluation.outcomes import TrueLesion
 from ProstAttentionLib.evaluation.stress import SHIFTS_MM
@@ -20,6 +22,7 @@ from ProstAttentionLib.exam import NO_SHIFT, Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.model import Model
 from ProstAttentionLib.network.backends import check_runnable
+from ProstAttentionLib.operating_point import counted
 from ProstAttentionLib.preprocessing import adc_on
 from ProstAttentionLib.radiomics.on_exam import lesion_radiomics
 from ProstAttentionLib.regions import Voxels, regions
@@ -33,38 +36,91 @@ class Source:
 
     path: Path
     model: Model
-    points: Mapping[str, Sequence[MarkedPoint]] = field(default_factory=dict)
+    points: Points = field(default_factory=dict)
     outlined: bool = False
     """Take the cohort's own lesion outlines, of which grade group 1 is the negative class."""
     device: str = "auto"
+    include_training: bool = False
+    """Keep what the detector or, in an evaluation, a classifier trained on."""
 
     @property
     def is_patches(self) -> bool:
         """Whether the findings are ranks without outlines."""
         return is_findings_folder(self.path)
 
-    def findings(self, scale: Scale, report: Callable[[str], None]) -> list[Finding]:
-        """Return every finding of which something is known."""
+    def findings(
+        self,
+        scale: Scale,
+        report: Callable[[str], None],
+        note: Callable[[str], None] = lambda _line: None,
+    ) -> list[Finding]:
+        """Return every finding of which something is known, and `note` what is left out."""
         if self.is_patches:
             if scale is Scale.PHYSICAL:
                 raise InputError(
                     "A findings folder holds ranks, and this classifier needs physical values; "
                     "give a cohort of exams, or choose a scale of ranks."
                 )
-            return read_patches(self.path)
-        members = [one for one in read_cohort(self.path) if self._has_labels(one)]
+            return _with_merged_patients(read_patches(self.path))
+        members = read_cohort(self.path)
+        points, notes = match_points(self.points, (one.id for one in members))
+        for line in notes:
+            note(line)
+        return replace(self, points=points)._of_cohort(members, scale, report, note)  # noqa: SLF001
+
+    def _of_cohort(
+        self,
+        members: Sequence[Member],
+        scale: Scale,
+        report: Callable[[str], None],
+        note: Callable[[str], None],
+    ) -> list[Finding]:
         check_runnable(self.model, "onnx", self.device)
+        places = {member.id: place for place, member in enumerate(members, start=1)}
+        labelled = [one for one in members if one.problem or self._has_labels(one)]
+        if not (self.points or self.outlined):
+            labelled = self._unseen_by_detector(labelled, members, note)
         findings: list[Finding] = []
-        for place, member in enumerate(members, start=1):
-            report(f"Analysing exam {place} of {len(members)}")
+        skipped = {}
+        for member in labelled:
+            report(f"Analysing exam {places[member.id]} of {len(members)}")
             try:
                 findings += self._of_exam(member, scale)
             except InputError as error:
-                report(f"{member.id} is left out. {error}")
-        return findings
+                skipped[member.id] = str(error)
+        for line in notes_by_cause("Left out", skipped, places):
+            note(line)
+        if skipped and not findings:
+            raise InputError(
+                f"No exam gave a finding; for the first: {next(iter(skipped.values()))}"
+            )
+        return _with_merged_patients(findings)
+
+    def _unseen_by_detector(
+        self, labelled: list[Member], members: Sequence[Member], note: Callable[[str], None]
+    ) -> list[Member]:
+        """On patients that it trained on, a detector's candidates are easier than on new ones."""
+        marks = [(one.patient, t2w_fingerprint(one)) for one in members]
+        same, known = merge_patients(marks), set(self.model.manifest.provenance.trained_on)
+        seen = {same[patient] for patient, mark in marks if mark in known}
+        unseen = [one for one in labelled if same[one.patient] not in seen]
+        if len(unseen) == len(labelled):
+            return labelled
+        exams = counted(len(labelled) - len(unseen), "labelled exam")
+        fact = f"The detector trained on the patients of {exams}"
+        if self.include_training:
+            note(f"{fact}. Their candidates are included, so the figures are optimistic.")
+            return labelled
+        if not unseen:
+            raise InputError(
+                "The detector trained on every labelled exam, so its candidates there are no fair "
+                "sample; give other exams, or use --outlined or --points."
+            )
+        note(f"{fact}. Their candidates are left out.")
+        return unseen
 
     def _has_labels(self, member: Member) -> bool:
-        return member.id in self.points if self.points else member.lesions is not None
+        return member.id in self.points if self.points else member.may_have_lesion_labels
 
     def _of_exam(self, member: Member, scale: Scale) -> Iterator[Finding]:
         result = analyze(member.read_images(), model=self.model, device=self.device)
@@ -101,6 +157,12 @@ class Source:
             elif rest_is_benign and not found.unscored:
                 spots.append((voxels, {Question.SIGNIFICANCE: 0}))
         return spots
+
+
+def _with_merged_patients(findings: Sequence[Finding]) -> list[Finding]:
+    """Give copies of one image to one patient, and so to one fold."""
+    same = merge_patients((one.patient, one.fingerprint) for one in findings)
+    return [replace(one, patient=same[one.patient]) for one in findings]
 
 
 def _labels(lesion: TrueLesion) -> Labels:

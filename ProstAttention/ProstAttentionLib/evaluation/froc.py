@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binomtest
 
+from ProstAttentionLib.evaluation.intervals import share_interval
 from ProstAttentionLib.evaluation.outcomes import Detection, Outcome, TrueLesion
 from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.operating_point import NOTHING_SHOWN, Calibration, CurvePoint
+from ProstAttentionLib.operating_point import NOTHING_SHOWN, Calibration, CurvePoint, score_to_beat
 
 MISSED = -1.0
 
@@ -21,6 +21,8 @@ class Tally:
     lesion_scores: tuple[float, ...]
     """For each lesion sought, the best score that hits it, or `MISSED`."""
     false_scores: tuple[float, ...]
+    refused: bool = False
+    """It gave no result, so it says nothing of the false-positive rate."""
 
 
 def tally(
@@ -40,7 +42,7 @@ def tally(
             best[index] = max(best[index], detection.score)
         if not (hits if other_lesions_are_false else detection.hits) and not detection.unscored:
             false_scores.append(detection.score)
-    return Tally(outcome.patient, tuple(best.values()), tuple(false_scores))
+    return Tally(outcome.patient, tuple(best.values()), tuple(false_scores), bool(outcome.refusal))
 
 
 def product_tally(outcome: Outcome) -> Tally:
@@ -91,14 +93,23 @@ def curve(
     for score in (NOTHING_SHOWN, *scores.tolist()):
         found, false = (int((part >= score).sum()) for part in (lesion_scores, false_scores))
         points.append(CurvePoint(score, found, false, *intervals[found]))
-    return Calibration(cohort, len(tallies), total, tuple(points), guided_development)
+    analysed = [one.patient for one in tallies if not one.refused]
+    return Calibration(
+        cohort,
+        len(set(analysed)),
+        total,
+        tuple(points),
+        guided_development,
+        exams=len(analysed),
+        refused=len(tallies) - len(analysed),
+    )
 
 
 def sensitivity_at(tallies: Sequence[Tally], fp_per_patient: float) -> float:
     """Return the share of lesions found within a false-positive rate; NaN without lesions."""
     lesion_scores, false_scores = _pooled(tallies)
-    allowed = int(fp_per_patient * len(tallies) + 1e-9)
-    to_beat = np.sort(false_scores)[::-1][allowed] if allowed < len(false_scores) else MISSED
+    exams = sum(not one.refused for one in tallies)
+    to_beat = max(score_to_beat(false_scores.tolist(), exams, fp_per_patient), MISSED)
     return float((lesion_scores > to_beat).mean()) if len(lesion_scores) else np.nan
 
 
@@ -110,7 +121,5 @@ def _pooled(tallies: Sequence[Tally]) -> tuple[np.typing.NDArray[np.float64], ..
 
 
 def _exact_interval(found: int, total: int) -> tuple[float, float]:
-    if not total:
-        return 0.0, 1.0
-    low, high = binomtest(found, total).proportion_ci(method="exact")
-    return round(float(low), 4), round(float(high), 4)
+    low, high = share_interval(found / max(total, 1), total)
+    return round(low, 4), round(high, 4)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from ProstAttentionLib.evaluation.outcomes import Detection, Outcome
 from ProstAttentionLib.gleason import GleasonGroup
 
+CLASSES = len(GleasonGroup)
+
 GradePair = tuple[GleasonGroup, GleasonGroup]
 """The true group, then the estimate."""
 
@@ -32,8 +34,13 @@ def grade_pairs(
 
 def confusion(pairs: Sequence[GradePair]) -> NDArray[np.int64]:
     """Count pairs, with the true group as the row."""
-    ranks = np.array([(true.rank, estimate.rank) for true, estimate in pairs], int).reshape(-1, 2)
-    return class_counts(ranks[:, 0], ranks[:, 1], len(GleasonGroup))
+    ranks = ranks_of(pairs)
+    return class_counts(ranks[:, 0], ranks[:, 1], CLASSES)
+
+
+def ranks_of(pairs: Sequence[GradePair]) -> NDArray[np.intp]:
+    """Return a row of two class indices for each pair."""
+    return np.array([(true.rank, estimate.rank) for true, estimate in pairs], int).reshape(-1, 2)
 
 
 def class_counts(
@@ -48,7 +55,7 @@ def quadratic_kappa(pairs: Sequence[GradePair]) -> float:
     return kappa_of(confusion(pairs))
 
 
-def kappa_of(counts: NDArray[np.int64]) -> float:
+def kappa_of(counts: NDArray[np.number]) -> float:
     """Return Cohen's quadratic-weighted kappa, or NaN where chance could not disagree."""
     ranks = np.arange(len(counts))
     weights = np.subtract.outer(ranks, ranks) ** 2

@@ -1,12 +1,13 @@
 """Gathers a cohort's outcomes into the content of `metrics.json`."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from statistics import fmean, median
 from typing import Any
 
-from ProstAttentionLib.evaluation import froc, grading, picai_metrics
+from ProstAttentionLib.evaluation import figures, froc, grading, picai_metrics
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.outcomes import Outcome
 from ProstAttentionLib.gleason import GleasonGroup
@@ -21,12 +22,11 @@ _ZONES = ("PZ", "TZ")
 def cohort_metrics(outcomes: Sequence[Outcome], point: OperatingPoint, *, graded: bool) -> Metrics:
     """Compute every figure, each from the exams whose truth it needs."""
     outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
-    known = [(one.patient, one) for one in outcomes if one.significant is not None]
-    matches = [(one.patient, picai_metrics.matches(one)) for one in outlined]
     return {
+        "refused": {outcome.id: outcome.refusal for outcome in outcomes if outcome.refusal},
         **_gland_metrics(outcomes),
-        "patient_auroc": bootstrap(known, picai_metrics.patient_auroc),
-        "average_precision": bootstrap(matches, picai_metrics.average_precision),
+        "patient_auroc": picai_metrics.patient_auroc_figure(outcomes),
+        "average_precision": picai_metrics.average_precision_figure(outlined),
         "shown": _shown(outlined, point),
         "froc": _curves(outlined, graded=graded),
         **(_grade_metrics(outcomes) if graded else {}),
@@ -39,7 +39,9 @@ def _gland_metrics(outcomes: Sequence[Outcome]) -> Metrics:
     def mean_of(name: str, outlined_by: str | None = None) -> Metrics:
         chosen = [pair for pair in glands if outlined_by in (None, pair[1].outlined_by)]
         values = [(patient, getattr(gland, name)) for patient, gland in chosen]
-        return bootstrap([pair for pair in values if pair[1] is not None], fmean)
+        return bootstrap(
+            [pair for pair in values if pair[1] is not None], fmean, student_within=(0, 1)
+        )
 
     authors = sorted({gland.outlined_by for _, gland in glands if gland.outlined_by})
     errors = [(patient, abs(gland.volume_error)) for patient, gland in glands]
@@ -48,14 +50,15 @@ def _gland_metrics(outcomes: Sequence[Outcome]) -> Metrics:
         "gland_dice_by_reference": {author: mean_of("dice", author) for author in authors},
         "peripheral_zone_dice": mean_of("peripheral_dice"),
         "transition_zone_dice": mean_of("transition_dice"),
-        "gland_volume_error": bootstrap(errors, median),
+        "gland_volume_error": bootstrap(errors, median, student_within=(0, math.inf)),
     }
 
 
 def _shown(outlined: Sequence[Outcome], point: OperatingPoint) -> Metrics:
     """Evaluate exactly what the product shows at one setting."""
     tallies = [froc.product_tally(outcome) for outcome in outlined]
-    measured = froc.curve(tallies, "").measured(point.threshold)
+    curve = froc.curve(tallies, "")
+    measured = curve.measured(point.threshold)
     lesions = [
         {"exam": outcome.id, "volume_ml": round(lesion.volume_ml, 3), "gleason": lesion.gleason}
         | {"score": None if score == froc.MISSED else score, "found": point.shows(score)}
@@ -66,10 +69,14 @@ def _shown(outlined: Sequence[Outcome], point: OperatingPoint) -> Metrics:
             strict=True,
         )
     ]
-    false_counts = [(one.patient, sum(map(point.shows, one.false_scores))) for one in tallies]
+    false_counts = [
+        (one.patient, sum(map(point.shows, one.false_scores))) for one in tallies if not one.refused
+    ]
     return {
         "operating_point": asdict(point),
-        "exams": len(tallies),
+        "exams": curve.exams,
+        "patients": curve.patients,
+        "refused": curve.refused,
         "found": measured.found,
         "false_positives": measured.false_positives,
         "sensitivity": {
@@ -78,7 +85,7 @@ def _shown(outlined: Sequence[Outcome], point: OperatingPoint) -> Metrics:
             "high": measured.sensitivity_high if lesions else None,
             "count": len(lesions),
         },
-        "fp_per_patient": bootstrap(false_counts, fmean),
+        "fp_per_patient": figures.rate_figure(false_counts),
         "lesions": sorted(lesions, key=lambda lesion: lesion["volume_ml"]),
     }
 
@@ -87,15 +94,11 @@ def _curves(outlined: Sequence[Outcome], *, graded: bool) -> Metrics:
     def measure(tally: Callable[[Outcome], froc.Tally], exams: Sequence[Outcome]) -> Metrics:
         tallies = [tally(outcome) for outcome in exams]
         curve = froc.curve(tallies, "")
-        by_patient = [(one.patient, one) for one in tallies]
         return {
-            "exams": curve.patients,
+            "exams": curve.exams,
             "lesions": curve.lesions,
             "sensitivity_at_fp": {
-                f"{rate:g}": bootstrap(
-                    by_patient, partial(froc.sensitivity_at, fp_per_patient=rate)
-                )
-                for rate in FP_RATES
+                f"{rate:g}": figures.sensitivity_figure(tallies, rate) for rate in FP_RATES
             },
             "points": [asdict(point) for point in curve.points],
         }
@@ -124,5 +127,5 @@ def _grade_metrics(outcomes: Sequence[Outcome]) -> Metrics:
     for name, pairs_of in protocols.items():
         pairs = [(outcome.patient, pair) for outcome in outcomes for pair in pairs_of(outcome)]
         counts = grading.confusion([pair for _, pair in pairs]).tolist()
-        metrics[name] = {**bootstrap(pairs, grading.quadratic_kappa), "confusion": counts}
+        metrics[name] = {**figures.grade_figure(pairs), "confusion": counts}
     return metrics

@@ -6,6 +6,7 @@ from ProstAttentionLib.evaluation.gallery import Mistake
 from ProstAttentionLib.evaluation.metrics import FP_RATES, Metrics
 from ProstAttentionLib.evaluation.plots import froc_plots
 from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.operating_point import counted, refusals_text
 from ProstAttentionLib.views.html import Markup, page, table, tag
 from ProstAttentionLib.wording import RESEARCH_USE
 
@@ -36,11 +37,23 @@ def figure_text(figure: Metrics, digits: int = 3) -> str:
 
 def shown_text(shown: Metrics) -> str:
     """State the counts at the operating point."""
-    return (
-        f"At scores from {shown['operating_point']['threshold']:.3f}: {shown['found']} of "
-        f"{len(shown['lesions'])} significant lesions found, with {shown['false_positives']} "
-        f"false positives in {shown['exams']} exams."
+    if not shown["exams"] + shown["refused"]:
+        return "Detection was not measured, since no exam has usable lesion labels."
+    found = "no significant lesion is outlined, so sensitivity was not measured"
+    if shown["lesions"]:
+        found = (
+            f"{shown['found']} of {counted(len(shown['lesions']), 'significant lesion')} found, "
+            f"sensitivity {figure_text(shown['sensitivity'], 2)}"
+        )
+    text = f"At scores from {shown['operating_point']['threshold']:.3f}: {found}"
+    if not shown["exams"]:
+        return f"{text}. No exam with lesion labels gave a result."
+    text += (
+        f"; {counted(shown['false_positives'], 'false positive')} in "
+        f"{counted(shown['exams'], 'exam')} of {counted(shown['patients'], 'patient')}, "
+        f"or {figure_text(shown['fp_per_patient'], 2)} per exam."
     )
+    return f"{text} {refusals_text(shown['refused'])}" if shown["refused"] else text
 
 
 def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
@@ -48,17 +61,19 @@ def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
     figures = {label: metrics[name] for name, label in HEADLINES.items()}
     for author, figure in metrics["gland_dice_by_reference"].items():
         figures[f"Gland Dice against {author} outlines"] = figure
+    missed, false = ([one for one in mistakes if one.missed is kind] for kind in (True, False))
     return evaluation_page(
         metrics,
-        f"{len(metrics['exams'])} exams.",
+        f"{counted(len(metrics['exams']), 'exam')}.",
         table(
             ("Figure", "Value", "Patients"),
             ((label, figure_text(one), one["patients"]) for label, one in figures.items()),
         ),
         *_detection(metrics),
         *_grading(metrics),
-        *_gallery("Misses", [one for one in mistakes if one.missed]),
-        *_gallery("False positives", [one for one in mistakes if not one.missed]),
+        *_without_result(metrics),
+        *(_gallery("Misses", missed) if metrics["shown"]["lesions"] else ()),
+        *(_gallery("False positives", false) if metrics["shown"]["exams"] else ()),
     )
 
 
@@ -68,7 +83,7 @@ def evaluation_page(metrics: Metrics, subject: str, *body: Markup) -> str:
     return page(
         title,
         tag("header", tag("h1", title), tag("span", RESEARCH_USE, class_="notice")),
-        tag("p", f"{subject} Intervals are 95%, by resampling patients."),
+        tag("p", f"{subject} Intervals are 95%."),
         *(tag("p", note, class_="warning") for note in metrics["notes"]),
         *body,
     )
@@ -82,6 +97,8 @@ def confusion_table(classes: Sequence[str], counts: Sequence[Sequence[float]]) -
 
 def _detection(metrics: Metrics) -> list[Markup]:
     shown = metrics["shown"]
+    if not any(curve["lesions"] for curve in metrics["froc"].values()):
+        return [tag("h2", "Detection"), tag("p", shown_text(shown))]
     sensitivities = (
         (
             name,
@@ -124,6 +141,15 @@ def _grading(metrics: Metrics) -> list[Markup]:
     ]
     heading = tag("h2", "Gleason group (an unvalidated estimate unless kappa excludes 0)")
     return [heading, tag("div", *blocks, class_="gallery")] if blocks else []
+
+
+def _without_result(metrics: Metrics) -> list[Markup]:
+    rows = [
+        *((name, "Left out", cause) for name, cause in metrics.get("left_out", {}).items()),
+        *((name, "Counted as a failure", cause) for name, cause in metrics["refused"].items()),
+    ]
+    heading = tag("h2", "Exams without a result")
+    return [heading, table(("Exam", "Handling", "Cause"), rows)] if rows else []
 
 
 def _gallery(title: str, mistakes: Sequence[Mistake]) -> list[Markup]:

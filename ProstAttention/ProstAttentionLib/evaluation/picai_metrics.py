@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score
 
+from ProstAttentionLib.evaluation.bootstrap import Figure, bootstrap
+from ProstAttentionLib.evaluation.figures import among_patients, auc, auc_figure
 from ProstAttentionLib.evaluation.outcomes import Outcome
 
 _LEAST_IOU = 0.1
@@ -16,9 +19,28 @@ Match = tuple[bool, float]
 
 def patient_auroc(outcomes: Sequence[Outcome]) -> float:
     """Rank exams by their best candidate. NaN unless both classes occur."""
+    return float(auc(*_ranking(outcomes)))
+
+
+def patient_auroc_figure(outcomes: Sequence[Outcome]) -> Figure:
+    """Return it with its interval. A refused exam misses its cancer, but clears no one."""
+    ranked = [
+        one for one in outcomes if one.significant or (one.significant is False and not one.refusal)
+    ]
+    return auc_figure([one.patient for one in ranked], *_ranking(ranked))
+
+
+def _ranking(outcomes: Sequence[Outcome]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     truth = [bool(outcome.significant) for outcome in outcomes]
     scores = [max((one.score for one in outcome.candidates), default=0.0) for outcome in outcomes]
-    return float(roc_auc_score(truth, scores)) if len(set(truth)) == 2 else np.nan
+    return np.array(truth, np.intp), np.array(scores)
+
+
+def average_precision_figure(outlined: Sequence[Outcome]) -> Figure:
+    """Return the average precision with its interval, at least a binomial one as Boyd's is."""
+    exams = [(one.patient, matches(one)) for one in outlined]
+    with_lesions = (patient for patient, found in exams if any(true for true, _ in found))
+    return bootstrap(exams, average_precision, among_patients(with_lesions))
 
 
 def matches(outcome: Outcome) -> list[Match]:

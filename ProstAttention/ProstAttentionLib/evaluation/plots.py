@@ -22,7 +22,7 @@ def froc_plots(curves: Mapping[str, Metrics]) -> Markup:
     panels = figure.subplots(1, len(_PANELS), sharey=True)
     panels[0].set_ylabel("Share of lesions found")
     for axes, (title, names) in zip(panels, _PANELS.items(), strict=True):
-        axes.set(title=title, xlabel="False positives per patient")
+        axes.set(title=title, xlabel="False positives per exam")
         axes.set(xlim=(-0.03, _WIDEST_RATE), ylim=(-0.02, 1.02))
         axes.grid(alpha=0.3)
         for name in names:
@@ -30,7 +30,7 @@ def froc_plots(curves: Mapping[str, Metrics]) -> Markup:
             if not curve or not curve["lesions"]:
                 continue
             points = [*curve["points"], curve["points"][-1]]
-            rates = [point["false_positives"] / curve["exams"] for point in points]
+            rates = [point["false_positives"] / max(curve["exams"], 1) for point in points]
             rates[-1] = max(rates[-1], _WIDEST_RATE)
             found = [point["found"] / curve["lesions"] for point in points]
             axes.step(rates, found, where="post", label=f"{name} (n = {curve['lesions']})")

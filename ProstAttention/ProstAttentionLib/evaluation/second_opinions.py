@@ -23,14 +23,13 @@ _HEADLINES = {
 }
 
 
-def evaluate_classifiers(
-    source: Source, folder: Path, report: Callable[[str], None], *, include_training: bool
-) -> Metrics:
+def evaluate_classifiers(source: Source, folder: Path, report: Callable[[str], None]) -> Metrics:
     """Measure each classifier on the patients that it never saw."""
-    manifest, measured, notes = source.model.manifest, {}, []
+    manifest, include_training, measured = source.model.manifest, source.include_training, {}
+    notes: list[str] = []
     if not manifest.classifiers:
         raise InputError("This model has no classifier for findings; add one with train.")
-    findings_on = cache(lambda scale: source.findings(scale, report))
+    findings_on = cache(lambda scale: source.findings(scale, report, notes.append))
     for classifier in manifest.classifiers:
         name, scale, decision = classifier.name, classifier.view.scale, classifier.decision
         if source.is_patches and scale is Scale.PHYSICAL:
@@ -65,7 +64,7 @@ def evaluate_classifiers(
             "No labelled finding is left that a classifier can read and has not trained on; "
             "give other findings, or add --include-training for figures that flatter."
         )
-    return write_classifier_evaluation(manifest, measured, notes, folder)
+    return write_classifier_evaluation(manifest, measured, list(dict.fromkeys(notes)), folder)
 
 
 def write_classifier_evaluation(

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 
 from ProstAttentionLib.classifier import Decision, Numbers, Question, Scale
 from ProstAttentionLib.cohort.finding import Finding
+from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.evaluation.classification import Answers, Classes, cutoffs_by_share, youden
 from ProstAttentionLib.evaluation.stress import stressed
 from ProstAttentionLib.training.classifiers.learner import Learner, Sample
@@ -19,15 +20,10 @@ _BIAS_PENALTY = 0.01
 
 def whole_sample(findings: Sequence[Finding], question: Question) -> Sample:
     """Describe all the findings. Copies of one image go to one patient, and so into one fold."""
-    first: dict[str, str] = {}
-    merged = {one.patient: one.patient for one in findings}
-    for one in findings:
-        keep, drop = merged[first.setdefault(one.fingerprint, one.patient)], merged[one.patient]
-        if keep != drop:
-            merged = {name: keep if group == drop else group for name, group in merged.items()}
+    same = merge_patients((one.patient, one.fingerprint) for one in findings)
     truth = np.array([one.labels[question] for one in findings], np.intp)
     return Sample(
-        np.arange(len(findings)), truth, np.array([merged[one.patient] for one in findings])
+        np.arange(len(findings)), truth, np.array([same[one.patient] for one in findings])
     )
 
 

@@ -47,5 +47,7 @@ class ClassifierPlan:
 
     def describe(self) -> str:
         """State the recipe, for the model's provenance."""
-        size = f"width {self.width}, {self.epochs} epochs, " * (self.family is Family.XMASNET)
+        size = (
+            f"width {self.width}, {self.epochs} epochs, " if self.family is Family.XMASNET else ""
+        )
         return f"{size}{self.repeats} repeats of {self.folds} folds, seed {self.seed}"

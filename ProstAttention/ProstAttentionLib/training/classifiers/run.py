@@ -33,8 +33,15 @@ def train_classifier(
     files, question = source.model.read_all(), plan.question
     has_outlines = not (source.is_patches or source.points)
     view = plan.view(of_patches=source.is_patches, has_outlines=has_outlines)
-    findings = [one for one in source.findings(view.scale, report) if question in one.labels]
-    _check_enough(findings, plan)
+    notes: list[str] = []
+    gathered = source.findings(view.scale, report, notes.append)
+    findings = [one for one in gathered if question in one.labels]
+    try:
+        _check_enough(findings, plan)
+    except InputError:
+        for note in notes:
+            report(note)
+        raise
     learner, seeds = new_learner(plan, findings, view), range(plan.seed, plan.seed + plan.repeats)
     sample = whole_sample(findings, question)
     # The matrices are so small that threads only wait for each other.
@@ -64,8 +71,9 @@ def train_classifier(
         source.model.manifest, name=labelling.name, classifiers=(classifier, *others)
     )
     model = save_model(folder, manifest, files)
+    notes.append(classifier.describe())
     return write_classifier_evaluation(
-        model.manifest, {classifier.name: measured}, [classifier.describe()], folder / "out-of-fold"
+        model.manifest, {classifier.name: measured}, notes, folder / "out-of-fold"
     )
 
 
@@ -109,5 +117,7 @@ def _evidence(measured: Metrics, labelling: Labelling) -> Evidence:
         cropped=measured["cropped"],
         findings=figure["count"],
         patients=figure["patients"],
-        cohort=labelling.cohort + " (which guided development)" * labelling.guided_development,
+        cohort=f"{labelling.cohort} (which guided development)"
+        if labelling.guided_development
+        else labelling.cohort,
     )

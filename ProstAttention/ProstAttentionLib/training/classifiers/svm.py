@@ -13,7 +13,8 @@ from sklearn.linear_model import LassoCV, lasso_path
 from sklearn.svm import SVC
 
 from ProstAttentionLib.classifier import Numbers, Svm, View, standardised
-from ProstAttentionLib.evaluation.classification import auc, youden
+from ProstAttentionLib.evaluation.classification import youden
+from ProstAttentionLib.evaluation.figures import auc
 from ProstAttentionLib.radiomics.features import FEATURES
 from ProstAttentionLib.second_opinion.cutout import Cutout
 from ProstAttentionLib.second_opinion.inputs import radiomic_features
