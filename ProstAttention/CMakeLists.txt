@@ -55,12 +55,19 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/cohort/points.py
   ProstAttentionLib/cohort/tables.py
   ProstAttentionLib/dicom/__init__.py
+  ProstAttentionLib/dicom/attributes.py
+  ProstAttentionLib/dicom/b_values.py
+  ProstAttentionLib/dicom/choice.py
   ProstAttentionLib/dicom/diffusion.py
+  ProstAttentionLib/dicom/files.py
   ProstAttentionLib/dicom/frames.py
+  ProstAttentionLib/dicom/headers.py
   ProstAttentionLib/dicom/identity.py
   ProstAttentionLib/dicom/pixels.py
   ProstAttentionLib/dicom/roles.py
+  ProstAttentionLib/dicom/scaling.py
   ProstAttentionLib/dicom/series.py
+  ProstAttentionLib/dicom/stack.py
   ProstAttentionLib/dicom/volumes.py
   ProstAttentionLib/errors.py
   ProstAttentionLib/evaluation/__init__.py
@@ -86,6 +93,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/evaluation/stress.py
   ProstAttentionLib/exam.py
   ProstAttentionLib/exports/__init__.py
+  ProstAttentionLib/exports/dicom_context.py
   ProstAttentionLib/exports/dicom_objects.py
   ProstAttentionLib/exports/dicom_rtstruct.py
   ProstAttentionLib/exports/dicom_seg.py

@@ -25,7 +25,9 @@ class DicomSource:
     patient_id: str
     study_date: str
     series: str
+    """With its description, which is free text."""
     files: tuple[Path, ...]
+    """A file in a zip archive has the archive's path, and then its place in it."""
     image_numbers: tuple[int, ...]
     positions_mm: tuple[tuple[float, ...], ...]
     """Of each image's first pixel, in the order of `image_numbers`."""

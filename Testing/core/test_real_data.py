@@ -13,7 +13,8 @@ from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.patches import T2W_FIELD_MM, read_patches
 from ProstAttentionLib.cohort.points import read_points
 from ProstAttentionLib.cohort.tables import read_table
-from ProstAttentionLib.dicom.roles import choose_adc, is_dwi
+from ProstAttentionLib.dicom.choice import choose_adc
+from ProstAttentionLib.dicom.roles import is_dwi
 from ProstAttentionLib.dicom.volumes import read_b_value
 from ProstAttentionLib.exports import EXPORT_FILES
 from ProstAttentionLib.geometry import Grid

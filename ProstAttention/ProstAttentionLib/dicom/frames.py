@@ -1,25 +1,55 @@
 """One description of a 2-D image, whether it is a classic file or a frame of an enhanced one."""
 
-import re
-import struct
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 
-_PRIVATE_B_VALUES = {"SIEMENS": 0x0019100C, "GE": 0x00431039, "PHILIPS": 0x20011003}
-_GE_B_VALUE_OFFSET = 1e9
+from ProstAttentionLib.dicom.attributes import (
+    Places,
+    Private,
+    invalid,
+    items,
+    number,
+    required_numbers,
+    text,
+    words,
+)
+from ProstAttentionLib.dicom.b_values import b_value_of, vendor_of
+from ProstAttentionLib.dicom.scaling import Scale, mapped_quantity, philips_gain, scale_of
+
+_MACROS = (
+    "PlanePositionSequence",
+    "PlaneOrientationSequence",
+    "PixelMeasuresSequence",
+    "PixelValueTransformationSequence",
+    "MRImageFrameTypeSequence",
+    "ParametricMapFrameTypeSequence",
+    "MRDiffusionSequence",
+    "MREchoSequence",
+    "MRTimingAndRelatedParametersSequence",
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "UnassignedSharedConvertedAttributesSequence",
+)
+_PRIVATE_MACROS = (
+    Private("private sequence", 0x2005, "Philips MR Imaging DD 005", 0x0F, "SQ", 0x14),
+    Private("private sequence", 0x0021, "SIEMENS MR SDI 02", 0xFE, "SQ", 0x11),
+)
+_COSINE_TOLERANCE = 0.01
+_PIXEL_RANGE_MM = (0.01, 100.0)
+_FARTHEST_POSITION_MM = 100_000.0
+_LONGEST_SIDE = 65_535
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Frame:
     """Where an image lies, and how to turn its stored values into real ones."""
 
     path: Path
     index: int
     """Its place in the file, from 0."""
+    instance_uid: str
     number: int
     """The image number that a viewer shows."""
     position_mm: tuple[float, ...]
@@ -28,91 +58,79 @@ class Frame:
     """Between columns, then between rows: the reverse of DICOM's order."""
     size: tuple[int, int]
     slice_step_mm: float | None
-    slope: float
-    intercept: float
+    scale: Scale
+    gain: float | None
+    """What Philips multiplied the signal by, which differs from scan to scan. NaN if unreadable."""
     image_type: frozenset[str]
+    echo_ms: float | None
     b_value: float | None
+    """NaN if unreadable."""
 
 
-def frames_of(header: Dataset, path: Path) -> list[Frame]:
-    """List a file's images. Raises an error if their geometry is missing."""
-    if "PerFrameFunctionalGroupsSequence" not in header:
-        return [_frame([header], path, 0, int(header.get("InstanceNumber") or 0))]
-    shared = macros(header.get("SharedFunctionalGroupsSequence") or [])
-    return [
-        _frame([*macros([groups]), *shared, header], path, index, index + 1)
-        for index, groups in enumerate(header.PerFrameFunctionalGroupsSequence)
+def frames_of(header: Dataset, path: Path) -> list[tuple[Frame, Places]]:
+    """List a file's images, each with its attributes. Raises if a geometry or scale is unusable."""
+    per_frame = items([header], "PerFrameFunctionalGroupsSequence")
+    stated_count = number([header], "NumberOfFrames")
+    if not per_frame:
+        if (stated_count or 1) > 1:
+            raise invalid("position for each of its frames")
+        places = [header, *items([header], "MRDiffusionSequence")[:1]]
+        return [(_frame(places, path, 0, int(number(places, "InstanceNumber") or 0)), places)]
+    if stated_count not in (None, len(per_frame)):
+        raise invalid("NumberOfFrames")
+    shared = items([header], "SharedFunctionalGroupsSequence")[:1]
+    common = [*_macros(shared, _MACROS), *shared, header]
+    # Philips' private sequence repeats standard attributes with other values, so it comes last.
+    described = [
+        [*_macros([groups], _MACROS), groups, *common, *_macros([groups], _PRIVATE_MACROS)]
+        for groups in per_frame
     ]
+    return [(_frame(one, path, index, index + 1), one) for index, one in enumerate(described)]
 
 
-def macros(groups: list[Dataset]) -> list[Dataset]:
-    """Flatten functional groups to the data sets that hold their attributes."""
-    return [
-        element.value[0]
-        for group in groups
-        for element in group
-        if element.VR == "SQ" and element.value and not element.is_private
-    ]
+def size_of(places: Places) -> tuple[int, int]:
+    """Return an image's columns and rows, with 0 for what is unreadable."""
+    return int(number(places, "Columns") or 0), int(number(places, "Rows") or 0)
 
 
-def first_value(places: list[Dataset], keyword: str) -> Any:  # noqa: ANN401
-    """Return an attribute from the most specific data set that has it, or None."""
-    values = (place.get(keyword) for place in places)
-    return next((value for value in values if value is not None and value != ""), None)
+def _macros(groups: Places, names: tuple[str | Private, ...]) -> list[Dataset]:
+    return [macro for name in names for macro in items(groups, name)[:1]]
 
 
-def words(value: object) -> frozenset[str]:
-    """Return the values of a code string, however many it has."""
-    values = value if isinstance(value, MultiValue) else [value or ""]
-    return frozenset(str(word).strip().upper() for word in values) - {""}
-
-
-def _frame(places: list[Dataset], path: Path, index: int, number: int) -> Frame:
-    header = places[-1]
-    slope, intercept = _rescale(places)
-    step_mm = first_value(places, "SpacingBetweenSlices")
-    between_rows, between_columns = map(float, first_value(places, "PixelSpacing"))
-    x, y, z = map(float, first_value(places, "ImagePositionPatient"))
+def _frame(places: Places, path: Path, index: int, image_number: int) -> Frame:
+    vendor, size = vendor_of(places), size_of(places)
+    if min(size) < 1 or max(size) > _LONGEST_SIDE:
+        raise invalid("Rows or Columns")
+    position_mm = required_numbers(places, "ImagePositionPatient", 3)
+    if max(map(abs, position_mm)) > _FARTHEST_POSITION_MM:
+        raise invalid("ImagePositionPatient")
+    pixel_mm = required_numbers(places, "PixelSpacing", 2)[::-1]
+    if min(pixel_mm) < _PIXEL_RANGE_MM[0] or max(pixel_mm) > _PIXEL_RANGE_MM[1]:
+        raise invalid("PixelSpacing")
+    image_type = words(places, "FrameType") or words(places, "ImageType")
     return Frame(
         path=path,
         index=index,
-        number=number,
-        position_mm=(x, y, z),
-        orientation=tuple(map(float, first_value(places, "ImageOrientationPatient"))),
-        pixel_mm=(between_columns, between_rows),
-        size=(int(header.Columns), int(header.Rows)),
-        slice_step_mm=abs(float(step_mm)) if step_mm else None,
-        slope=slope,
-        intercept=intercept,
-        image_type=words(first_value(places, "FrameType") or header.get("ImageType")),
-        b_value=_b_value(places),
+        instance_uid=text(places, "SOPInstanceUID"),
+        number=image_number,
+        position_mm=position_mm,
+        orientation=_orientation(places),
+        pixel_mm=pixel_mm,
+        size=size,
+        slice_step_mm=abs(number(places, "SpacingBetweenSlices") or 0) or None,
+        scale=scale_of(places, vendor),
+        gain=philips_gain(places) if vendor in ("PHILIPS", "") else None,
+        image_type=image_type | mapped_quantity(places),
+        echo_ms=number(places, "EchoTime") or number(places, "EffectiveEchoTime") or None,
+        b_value=b_value_of(places, vendor),
     )
 
 
-def _rescale(places: list[Dataset]) -> tuple[float, float]:
-    """Use the rescale slope if there is one, else the real-world mapping; never a private one."""
-    if (slope := first_value(places, "RescaleSlope")) is not None:
-        return float(slope), float(first_value(places, "RescaleIntercept") or 0)
-    places = [*places, *places[-1].get("RealWorldValueMappingSequence", [])]
-    slope = first_value(places, "RealWorldValueSlope")
-    return float(slope or 1), float(first_value(places, "RealWorldValueIntercept") or 0)
-
-
-def _b_value(places: list[Dataset]) -> float | None:
-    if (standard := first_value(places, "DiffusionBValue")) is not None:
-        return float(standard)
-    header = places[-1]
-    if "EP" not in words(header.get("ScanningSequence", "EP")):
-        # Other sequences use the private attributes for other things.
-        return None
-    maker = str(header.get("Manufacturer", "")).upper()
-    for vendor, tag in _PRIVATE_B_VALUES.items():
-        if maker.startswith(vendor) and tag in header and not header[tag].is_empty:
-            value = header[tag].value
-            # A PACS that does not know a private attribute passes it on as raw bytes.
-            if isinstance(value, bytes):
-                value = struct.unpack("<f", value) if vendor == "PHILIPS" else value.split(b"\\")
-            first = value[0] if isinstance(value, tuple | list | MultiValue) else value
-            return float(first) % _GE_B_VALUE_OFFSET
-    named = re.search(r"_b(\d+)(t|#\d+)?$", str(header.get("SequenceName", "")))
-    return float(named[1]) if named else None
+def _orientation(places: Places) -> tuple[float, ...]:
+    cosines = required_numbers(places, "ImageOrientationPatient", 6)
+    across, down = cosines[:3], cosines[3:]
+    skew = sum(a * b for a, b in zip(across, down, strict=True))
+    errors = (math.hypot(*across) - 1, math.hypot(*down) - 1, skew)
+    if max(map(abs, errors)) > _COSINE_TOLERANCE:
+        raise invalid("ImageOrientationPatient")
+    return cosines

@@ -8,7 +8,7 @@ from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import UID, ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 from skimage.measure import find_contours
 
-from ProstAttentionLib.exports.dicom_source import EQUIPMENT, MAY_BE_EMPTY, SourceStack
+from ProstAttentionLib.exports.dicom_source import EQUIPMENT, SourceStack
 from ProstAttentionLib.network.inputs import Mask
 from ProstAttentionLib.result import Findings
 from ProstAttentionLib.wording import RESEARCH_USE, outlined_by
@@ -22,7 +22,7 @@ def build_rtstruct(findings: Findings, stack: SourceStack) -> Dataset:
     frame_of_reference = dataset.FrameOfReferenceUID
     series = _item(
         SeriesInstanceUID=stack.headers[0].SeriesInstanceUID,
-        ContourImageSequence=[_image(stack, index) for index in range(len(stack.frames))],
+        ContourImageSequence=[_image(stack, index) for index in range(len(stack.headers))],
     )
     study = _item(
         ReferencedSOPClassUID=_STUDY_CLASS,
@@ -83,8 +83,7 @@ def _identified(stack: SourceStack) -> Dataset:
         StructureSetTime=now.strftime("%H%M%S"),
         ApprovalStatus="UNAPPROVED",
     )
-    for keyword in (*MAY_BE_EMPTY, "StudyInstanceUID", "FrameOfReferenceUID"):
-        setattr(dataset, keyword, str(stack.headers[0].get(keyword) or ""))
+    dataset.update(stack.context)
     dataset.file_meta = FileMetaDataset()
     # The explicit syntax caps a contour at 64 kB, which a finely sampled gland exceeds.
     dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
@@ -111,12 +110,9 @@ def _contours(mask: Mask, stack: SourceStack) -> Iterator[Dataset]:
 
 def _image(stack: SourceStack, index: int) -> Dataset:
     header = stack.headers[index]
-    reference = _item(
+    return _item(
         ReferencedSOPClassUID=header.SOPClassUID, ReferencedSOPInstanceUID=header.SOPInstanceUID
     )
-    if stack.is_multiframe:
-        reference.ReferencedFrameNumber = stack.frames[index].index + 1
-    return reference
 
 
 def _item(**attributes: object) -> Dataset:

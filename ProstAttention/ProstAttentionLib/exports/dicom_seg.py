@@ -5,7 +5,6 @@ import numpy as np
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exports.dicom_source import EQUIPMENT, SourceStack
 from ProstAttentionLib.result import Findings
 from ProstAttentionLib.segments import Segment
@@ -15,19 +14,8 @@ from ProstAttentionLib.wording import RESEARCH_USE, outlined_by
 def build_seg(findings: Findings, stack: SourceStack) -> hd.seg.Segmentation:
     """Build the object, with one frame for each segment on each T2w image that it crosses."""
     pixels = np.stack([mask for _, mask in stack.masks], axis=-1).view(np.uint8)
-    if stack.is_multiframe:
-        if len(stack.instances) > 1:
-            raise InputError(
-                "A DICOM SEG cannot refer to a T2w that is split over several enhanced files; "
-                "export the T2w as classic DICOM, or use the RTSTRUCT."
-            )
-        in_file_order = np.zeros(
-            (int(stack.headers[0].NumberOfFrames), *pixels.shape[1:]), np.uint8
-        )
-        in_file_order[[frame.index for frame in stack.frames]] = pixels
-        pixels = in_file_order
     return hd.seg.Segmentation(
-        source_images=stack.instances,
+        source_images=stack.headers,
         pixel_array=pixels,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
         segment_descriptions=[

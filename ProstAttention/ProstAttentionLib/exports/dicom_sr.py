@@ -39,7 +39,7 @@ def build_sr(
         observation_context=context, procedure_reported=_PROCEDURE, imaging_measurements=groups
     )
     return hd.sr.Comprehensive3DSR(
-        evidence=[*stack.instances, segmentation],
+        evidence=[*stack.headers, segmentation],
         content=report[0],
         series_instance_uid=hd.UID(),
         series_number=9002,
