@@ -77,9 +77,9 @@ def test_a_messy_manifest_with_bad_exams_gives_tables_and_status_1(
     lines = [
         "Our cohort;;;;",
         "Exam ID;T2W;ADC;Study;PSA",
-        f"007;{good};6,5",
+        f"007;{good};6,5 ng/mL",
         ";;;;",
-        f"../../up;{good};",
+        f"../../up;{good};<0.1",
         f"=1+1;;;{study};",
         "cut;cut.nii.gz;scans/first/adc.nii.gz;;",
         "gone;nowhere.nii.gz;scans/first/adc.nii.gz;;",
@@ -97,6 +97,7 @@ def test_a_messy_manifest_with_bad_exams_gives_tables_and_status_1(
     assert [row["status"] for row in rows] == ["done"] * 3 + ["failed"] * 3
     for row, cause in zip(rows[3:], ("truncated", "Line 8", "not a number"), strict=True):
         assert cause in row["message"]
+    assert (rows[1]["psa"], "only a bound" in rows[1]["message"]) == ("", True)
     assert {path.parent.parent for path in tmp_path.rglob("result.json")} == {out}
     findings = load_result(out / "007").findings
     assert (findings.psa, float(rows[0]["gland_ml"])) == (6.5, findings.gland.volume_ml)

@@ -15,11 +15,12 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.limits import files_under
+from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.revision import Outlines, remeasure
 from ProstAttentionLib.storage.result_folder import read_stored
 
-_DETACHED_HEADERS = (".mhd", ".nhdr")
+_DETACHED_HEADERS = (".mhd", ".nhdr", ".hdr", ".hdr.gz")
 _FIRST_DICOM_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 _MOST_STRAY_FILES = 10
 _SAME_PLACE_MM = 0.1
@@ -105,10 +106,9 @@ def _files(member: Member, in_folder: Callable[[Path], Iterable[Path]]) -> Itera
             yield from in_folder(path)
         elif path.name.upper() == "DICOMDIR":
             yield from in_folder(path.parent)
-        elif path.suffix.lower() in _DETACHED_HEADERS:
-            yield from sorted(
-                one for one in path.parent.iterdir() if one.name.startswith(f"{path.stem}.")
-            )
+        elif (suffix := image_suffix(path)) in _DETACHED_HEADERS:
+            stem = path.name[: 1 - len(suffix)]
+            yield from sorted(one for one in path.parent.iterdir() if one.name.startswith(stem))
         else:
             yield path
 

@@ -23,7 +23,7 @@ from ProstAttentionLib.storage.result_folder import (
     staged_result,
     write_result,
 )
-from ProstAttentionLib.typed_numbers import parse_number
+from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_psa
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,15 @@ def process(member: Member, waiting: Status, output: Path, settings: Settings) -
 def _process(member: Member, waiting: Status, folder: Path, settings: Settings) -> Status:
     if member.problem:
         raise InputError(member.problem)
-    psa = None if member.psa is None else parse_number(member.psa)
+    psa = None if member.psa is None else parse_psa(member.psa)
+    caution = PSA_IS_A_BOUND if member.psa is not None and psa is None else ""
     wanted = Receipt(images_digest(member), settings.digest(psa), {}, settings.name_patient)
     with settled(folder):
         receipt = read_receipt(folder)
         if _has_readers_work(folder, receipt):
             return _as_reviewed(member, waiting, folder, receipt, wanted)
         if receipt is not None and _is_current(receipt, wanted) and not receipt.missing(folder):
-            return replace(waiting, state=State.DONE)
+            return replace(waiting, state=State.DONE, message=caution)
         check_output_folder(folder, settings.exports)
 
     result = analyze(
@@ -87,7 +88,7 @@ def _process(member: Member, waiting: Status, folder: Path, settings: Settings) 
             )
             files, voxels = folder_digests(draft), voxels_digest(result.exam)
             replace(wanted, files=files, voxels=voxels, failed_exports=failed).write(draft)
-    message = failure_text(failed)
+    message = f"{failure_text(failed)} {caution}".strip()
     return replace(
         waiting, state=State.DONE, message=message, analysed=True, lacks_export=bool(failed)
     )

@@ -42,6 +42,8 @@ def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Member, Origin]
         raise InputError("That exam is not in both the cohort and the batch; choose another.")
     if not status.has_result:
         raise InputError(status.message or "That exam has no result yet; run the batch.")
+    if member.problem:
+        raise InputError(member.problem)
     folder = output.absolute() / status.folder
     with settled(folder):
         receipt = read_receipt(folder)
