@@ -29,9 +29,10 @@ test-slicer-versions: system-packages $(SLICER)/ready
 
 # The recipe of the bundled model. The detector's training resumes where it stopped.
 bundled-model: $(TEST)/ready
-	$(if $(DATA),,$(error Set DATA to the folder that holds exams/ with exams.csv and findings/))
-	$(TRAIN) "$(DATA)/exams" -o build/detector --epochs 450 --folds 3 --seed 0 --jobs 3 \
-		--cohort-name "PROSTATEx and PI-CAI" --licence "CC BY-NC 4.0"
+	$(if $(DATA),,$(error Set DATA to the folder that holds exams/, t2w-only/ and findings/))
+	$(TEST)/bin/python Testing/benchmarks/training_cohort.py "$(DATA)" build/cohort.csv
+	$(ONE_THREAD) $(TRAIN) build/cohort.csv -o build/detector --epochs 300 --folds 3 --seed 0 \
+		--jobs 2 --device cpu --cohort-name "PROSTATEx and PI-CAI" --licence "CC BY-NC 4.0"
 	$(ADD_CLASSIFIER) --model build/detector -o build/gleason --preset xmasnet --head gleason
 	$(ADD_CLASSIFIER) --model build/gleason -o build/radiomics --preset radiomics
 	$(ADD_CLASSIFIER) --model build/radiomics -o build/bundled-model --preset xmasnet --images adc

@@ -152,12 +152,15 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/segments.py
   ProstAttentionLib/separable.py
   ProstAttentionLib/simulation/__init__.py
+  ProstAttentionLib/simulation/artefacts.py
   ProstAttentionLib/simulation/brush.py
   ProstAttentionLib/simulation/fields.py
   ProstAttentionLib/simulation/lesions.py
+  ProstAttentionLib/simulation/normal_anatomy.py
   ProstAttentionLib/simulation/phantom.py
   ProstAttentionLib/simulation/scan.py
   ProstAttentionLib/simulation/simulated_exam.py
+  ProstAttentionLib/simulation/synthetic_adc.py
   ProstAttentionLib/spreadsheet.py
   ProstAttentionLib/storage/__init__.py
   ProstAttentionLib/storage/findings_json.py
@@ -177,6 +180,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/classifiers/xmasnet.py
   ProstAttentionLib/training/cross_validation.py
   ProstAttentionLib/training/deformation.py
+  ProstAttentionLib/training/endorectal.py
   ProstAttentionLib/training/folds.py
   ProstAttentionLib/training/labelling.py
   ProstAttentionLib/training/loop.py
@@ -188,6 +192,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/samples.py
   ProstAttentionLib/training/scan_files.py
   ProstAttentionLib/training/starting_point.py
+  ProstAttentionLib/training/surroundings.py
   ProstAttentionLib/training/workers.py
   ProstAttentionLib/training/workspace.py
   ProstAttentionLib/typed_numbers.py

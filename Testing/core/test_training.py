@@ -21,6 +21,7 @@ from ProstAttentionLib.training import presets, samples
 from ProstAttentionLib.training.folds import assign_folds
 from ProstAttentionLib.training.loop import Job, fit
 from ProstAttentionLib.training.model_writer import write_model
+from ProstAttentionLib.training.samples import Sources
 from ProstAttentionLib.training.scan_files import save_scan
 from support.cohorts import exam_images
 
@@ -71,7 +72,7 @@ def test_a_painted_cancer_is_dark_and_labelled_and_a_mimic_is_not_labelled(seed)
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, preset):
     recipe = narrow(presets.PRESETS[preset].network, epochs=4, gland_only_epochs=1)
-    job = Job(recipe, scans, tmp_path / "whole", seed=1, validation=scans[:1])
+    job = Job(recipe, Sources(scans), tmp_path / "whole", seed=1, validation=scans[:1])
     losses = []
     whole = fit(job, lambda status: losses.append(status.loss)).state_dict()
 
@@ -129,7 +130,7 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     assert "Fold 2 network: 100%" in text
     manifest, bundled = load_model(out).manifest, load_model().manifest
     assert (manifest.members, manifest.calibration.patients, manifest.calibration.lesions) == (
-        2,
+        1,
         5,
         6,
     )
@@ -199,7 +200,7 @@ def test_a_3d_network_runs_on_any_depth_and_calls_its_lesions_ungraded(
     scans, phantom, tmp_path, preset
 ):
     recipe = narrow(presets.PRESETS[preset].network, epochs=30, learning_rate=0.03, patch_px=64)
-    network = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0))
+    network = fit(Job(recipe, Sources(scans), tmp_path / "checkpoint", seed=0))
     manifest = replace(
         load_model().manifest, network=recipe.stage, locator=None, grades=(), classifiers=()
     )
@@ -218,5 +219,5 @@ def test_a_time_budget_cuts_the_glands_warm_up_short(scans, tmp_path):
     recipe = narrow(presets.PRESETS["paper"].network, gland_only_epochs=10**6, epochs=10**7)
     torch.manual_seed(0)
     before = new_network(recipe.stage.architecture).lesion_decoder.classify.weight
-    trained = fit(Job(recipe, scans, tmp_path / "checkpoint", seed=0, minutes=1e-7))
+    trained = fit(Job(recipe, Sources(scans), tmp_path / "checkpoint", seed=0, minutes=1e-7))
     assert not torch.equal(trained.lesion_decoder.classify.weight, before)

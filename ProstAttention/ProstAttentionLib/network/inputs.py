@@ -43,6 +43,8 @@ class Stage:
     """A fixed crop at the image's centre. None follows the gland, or takes the whole image."""
     aligns_adc: bool = False
     """Whether the ADC is first moved onto the T2w, by what matches best within the gland."""
+    least_adc_level: float = 0.0
+    """A floor under the gland's `adc_level`, so that a cancer which fills it still looks dark."""
 
 
 def t2w_level(t2w: Volume, gland: Mask) -> float:
@@ -84,7 +86,7 @@ def network_input(stage: Stage, t2w: Volume, adc: Volume, gland: GlandSummary | 
         if gland is None:
             relative = t2w / _local_level(t2w, stage.pixel_mm), adc / TYPICAL_ADC_LEVEL
         else:
-            relative = t2w / gland.t2w_level, adc / gland.adc_level
+            relative = t2w / gland.t2w_level, adc / max(gland.adc_level, stage.least_adc_level)
         # The weights give the two images about the same spread within the gland.
         scaled = [
             (np.minimum(image, _CEILING) - centre) * weight

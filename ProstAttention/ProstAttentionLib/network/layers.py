@@ -70,13 +70,22 @@ class DecoderBlock(nn.Module):
 
     def forward(self, below: Tensor, skip: Tensor) -> Tensor:
         """Return the merged features."""
-        enlarged = self.enlarge(below)
+        enlarged = self._enlarge_for_training(below) if self.training else self.enlarge(below)
         if self.gate is not None:
             skip = self.gate(skip, enlarged)
         merged: Tensor = self.merge(
             enlarged + skip if self.light else torch.cat([enlarged, skip], dim=1)
         )
         return merged
+
+    def _enlarge_for_training(self, below: Tensor) -> Tensor:
+        """Do the same sums as `enlarge`, whose gradient is several times slower in bfloat16."""
+        count, _, rows, columns = below.shape
+        kernel = self.enlarge.weight.permute(2, 3, 1, 0).flatten(0, 2)[..., None, None]
+        bias = None if self.enlarge.bias is None else self.enlarge.bias.repeat(4)
+        quarters = functional.conv2d(below, kernel, bias).permute(0, 2, 3, 1)
+        woven = quarters.reshape(count, rows, columns, 2, -1).transpose(2, 3)
+        return woven.reshape(count, 2 * rows, 2 * columns, -1).permute(0, 3, 1, 2)
 
 
 class Decoder(nn.Module):

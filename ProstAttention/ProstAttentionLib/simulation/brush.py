@@ -50,6 +50,10 @@ class Brush:
     def __init__(self, scan: Scan, rng: np.random.Generator) -> None:
         self.scan, self.rng = scan, rng
         self._gland = scan.gland > 0.5
+        self.free = (~scan.near_lesions()).astype(np.float32)
+        """0 on and around the scan's real lesions, which must keep their look and their labels."""
+        if not self.free.all():
+            self.free = np.minimum(self.free, np.maximum(2 * blur(self.free, 1.5) - 1, 0))
         self.t2w_level = t2w_level(scan.t2w, self._gland)
         self.adc_level = adc_level(scan.adc, self._gland)
         self._voxels = np.argwhere(self._gland)
@@ -89,7 +93,16 @@ class Brush:
             allowed = peripheral if site is Site.PERIPHERAL else allowed - peripheral
         escapes = not confined and rng.random() < 0.25
         allowed = blur(allowed, (2.5 if escapes else 1.0) / scan.pixel_mm)
-        return Patch(slices, depth_mm, np.clip(allowed * (4 if escapes else 1.5), 0, 1))
+        allowed = np.clip(allowed * (4 if escapes else 1.5), 0, 1)
+        return Patch(slices, depth_mm, allowed * self.free[slices])
+
+    def whole_gland(self) -> Patch:
+        """Shape a finding that leaves little or nothing of the gland."""
+        scan, slices = self.scan, slice(0, len(self.scan.gland))
+        spared = random_field(self.rng, scan.gland.shape, 10 / scan.pixel_mm, 3)
+        depth_mm = 6 * (self.rng.uniform(0.6, 3.5) - spared)
+        allowed = np.minimum(1.5 * blur(scan.gland, 1 / scan.pixel_mm), 1)
+        return Patch(slices, depth_mm, allowed * self.free)
 
     def paint(self, patch: Patch, look: Look) -> Volume:
         """Blend a finding into both images, and return its share of each voxel."""
@@ -101,7 +114,8 @@ class Brush:
         coarse = blur(share, rng.uniform(0.6, 1.3) / scan.pixel_mm)
         coarse = np.minimum(1.15 * np.roll(coarse, tuple(shift), axis=(1, 2)), 1)
         adc = scan.adc[patch.slices]
-        self._blend(adc, coarse * (adc > 0), look.adc * self.adc_level, look, 1.2)
+        coarse *= (adc > 0) * self.free[patch.slices]
+        self._blend(adc, coarse, look.adc * self.adc_level, look, 1.2)
         return share
 
     def _seed(self, site: Site, radius_mm: float) -> list[int]:
@@ -137,7 +151,20 @@ class Brush:
         self, image: Volume, share: Volume, level: float, look: Look, grain_mm: float
     ) -> None:
         """Move the image towards `level`, keeping part of its own texture and adding grain."""
-        rng, pixel_mm = self.rng, self.scan.pixel_mm
+        rng, pixel_mm, touched = self.rng, self.scan.pixel_mm, share > 0.004
+        if not touched.any():
+            return
+        # Most findings are small, so working in their box saves most of the time.
+        shadow, margin = touched.any(axis=0), round(3 / pixel_mm)
+        box = tuple(
+            slice(max(span[0] - reach, 0), span[-1] + reach + 1)
+            for span, reach in zip(
+                map(np.flatnonzero, (touched.any(axis=(1, 2)), shadow.any(1), shadow.any(0))),
+                (0, margin, margin),
+                strict=True,
+            )
+        )
+        image, share = image[box], share[box]
         smooth = np.maximum(blur(image, 2.0 / pixel_mm), 0.05 * level)
         base = np.minimum(level, 0.95 * smooth) if look.darken_only else level
         mottle = look.mottle * random_field(rng, image.shape, 2.5 / pixel_mm, 0.7)

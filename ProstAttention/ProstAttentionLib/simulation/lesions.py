@@ -5,6 +5,7 @@ import numpy as np
 from ProstAttentionLib.network.inputs import TYPICAL_ADC_LEVEL
 from ProstAttentionLib.simulation.brush import Brush, Look, Site
 from ProstAttentionLib.simulation.fields import blur
+from ProstAttentionLib.simulation.normal_anatomy import deepen_normal_anatomy
 from ProstAttentionLib.simulation.scan import Scan
 
 # Pooled means are 1100 for Gleason 6 and 860 for significant cancer, and the groups overlap
@@ -18,32 +19,46 @@ _SIZE_BY_GRADE = (0.6, 0.9, 1.2, 1.7)
 # 57% peripheral and medians of 0.66 and 1.87 mL. Small peripheral ones are drawn more often.
 _PERIPHERAL_SHARE = 0.65
 _MEDIAN_VOLUME_ML = {Site.PERIPHERAL: 0.6, Site.ANTERIOR: 1.9}
+_FILLING_SHARE = 0.035
 
 
 def add_findings(scan: Scan, rng: np.random.Generator) -> None:
     """Paint a random number of mimics and cancers into a scan that shows a gland."""
-    gland_ml = (scan.gland > 0.5).sum() * scan.pixel_mm**2 * scan.slice_mm / 1000
+    gland_ml = scan.volume_ml(scan.gland > 0.5)
     if gland_ml < 1:
         return
-    brush = Brush(scan, rng)
-    # A real lesion must keep its look, or its label would be wrong.
-    if not scan.lesion.any():
-        vary_benign_texture(scan, rng)
-        for _ in range(rng.poisson(min(gland_ml / 45, 3))):
-            add_nodule(brush)
-        for _ in range(rng.poisson(1.0)):
-            add_other_mimic(brush)
-    for _ in range(rng.choice(5, p=(0.12, 0.18, 0.25, 0.25, 0.2))):
+    brush, has_cancer = Brush(scan, rng), scan.lesion.any()
+    if not has_cancer and rng.random() < _FILLING_SHARE:
+        add_filling_cancer(brush)
+        return
+    vary_benign_texture(brush)
+    deepen_normal_anatomy(brush)
+    for _ in range(rng.poisson(min(gland_ml / 50, 3))):
+        add_nodule(brush)
+    for _ in range(rng.poisson(0.8)):
+        add_other_mimic(brush)
+    counts = (0.45, 0.35, 0.2) if has_cancer else (0.17, 0.28, 0.3, 0.25)
+    for _ in range(rng.choice(len(counts), p=counts)):
         add_cancer(brush)
 
 
-def vary_benign_texture(scan: Scan, rng: np.random.Generator) -> None:
+def vary_benign_texture(brush: Brush) -> None:
     """Deepen or flatten the gland's own patches. Unseen glands have darker ones than a few do."""
-    strength, sigma_px = rng.uniform(-0.25, 0.45), 7 / scan.pixel_mm
+    scan = brush.scan
+    strength, sigma_px = brush.rng.uniform(-0.25, 0.45), 7 / scan.pixel_mm
     for image in (scan.t2w, scan.adc):
-        inside = scan.gland * (image > 0)
+        inside = scan.gland * (image > 0) * brush.free
         level = blur(image * inside, sigma_px) / (blur(inside, sigma_px) + 1e-6)
         image[:] *= np.clip(image / (level + 1e-6), 0.4, 1.5) ** (strength * inside)
+
+
+def add_filling_cancer(brush: Brush) -> None:
+    """Paint a cancer that leaves no healthy gland to compare it with, and label it."""
+    rng, scan = brush.rng, brush.scan
+    look = Look(rng.uniform(0.5, 0.9), rng.uniform(0.38, 0.58))
+    inside = (brush.paint(brush.whole_gland(), look) > 0.45) & (scan.adc > 0)
+    scan.lesion[inside], scan.grade[inside] = 1, len(_GRADE_SHARES) - 1
+    scan.lesion_weight[inside] = 1
 
 
 def add_cancer(brush: Brush) -> None:
@@ -69,9 +84,7 @@ def add_cancer(brush: Brush) -> None:
     lesion = scan.lesion[patch.slices]
     lesion[inside] = np.maximum(lesion[inside], certainty)
     scan.grade[patch.slices][inside] = grade
-    # A small lesion is as much a lesion as a large one, so its few voxels count for more.
-    painted_ml = inside.sum() * scan.pixel_mm**2 * scan.slice_mm / 1000
-    scan.lesion_weight[patch.slices][inside] = np.clip((1.2 / painted_ml) ** 0.5, 0.6, 3)
+    scan.lesion_weight[patch.slices][inside] = 1
 
 
 def add_nodule(brush: Brush) -> None:

@@ -13,13 +13,16 @@ def reacquire(scan: Scan, rng: np.random.Generator) -> None:
     """Vary contrast, shading, resolution, noise and coverage, in place."""
     imaged = scan.t2w > 0
     _vary_t2w(scan, rng)
-    _vary_adc(scan, rng)
+    has_adc = scan.adc.any()
+    if has_adc:
+        _vary_adc(scan, rng)
     if rng.random() < 0.15:
-        imaged &= _box(scan, rng, half_width_mm=rng.uniform(30, 70))
+        imaged &= _box(scan, rng, half_width_mm=rng.uniform(25, 70))
     for volume in (scan.t2w, scan.adc, scan.gland, scan.peripheral, scan.lesion):
         volume[:] *= imaged
-    _cut_adc(scan, rng)
-    scan.lesion *= scan.adc > 0
+    if has_adc:
+        _cut_adc(scan, rng)
+        scan.lesion *= scan.adc > 0
 
 
 def add_contrast_and_noise(scan: Scan, rng: np.random.Generator) -> None:
@@ -55,7 +58,14 @@ def _texture(shapes: Volume, rng: np.random.Generator) -> Volume:
 
 def _vary_t2w(scan: Scan, rng: np.random.Generator) -> None:
     shape, per_mm = scan.t2w.shape, 1 / scan.pixel_mm
-    t2w = np.maximum(scan.t2w / (scan.t2w.mean() + 1e-6), 0) ** float(rng.lognormal(0, 0.17))
+    t2w = np.maximum(scan.t2w / (scan.t2w.mean() + 1e-6), 0) ** float(rng.lognormal(0, 0.2))
+    if rng.random() < 0.3:
+        # The echo time and the field strength decide how bright fat and the peripheral zone are.
+        zone, around = rng.normal(0, 0.15), rng.normal(-0.05, 0.2)
+        bright = np.minimum(t2w, 1) * (1 - blur(scan.gland, 2 * per_mm))
+        t2w *= np.exp(zone * blur(scan.peripheral, 2 * per_mm) + around * bright)
+    if rng.random() < 0.15:
+        t2w *= rng.lognormal(0, 0.08, (len(t2w), 1, 1)).astype(np.float32)
     t2w *= np.exp(rng.uniform(0, 0.2) * random_field(rng, shape, 35 * per_mm, 10))
     if rng.random() < 0.3:
         t2w = blur(t2w, rng.uniform(0.4, 1.5) * per_mm)
@@ -85,13 +95,11 @@ def _vary_adc(scan: Scan, rng: np.random.Generator) -> None:
 
 
 def _cut_adc(scan: Scan, rng: np.random.Generator) -> None:
-    """Let the ADC miss part of the gland, or all of it, so that the T2w alone must serve."""
+    """Let the ADC miss part of the gland."""
     chance = rng.random()
-    if chance < 0.04:
-        scan.adc[:] = 0
-    elif chance < 0.11:
+    if chance < 0.06:
         scan.adc[:: rng.choice((-1, 1))][: rng.integers(1, len(scan.adc) // 2 + 2)] = 0
-    elif chance < 0.15:
+    elif chance < 0.1:
         scan.adc *= _box(scan, rng, half_width_mm=rng.uniform(15, 40))
 
 

@@ -5,9 +5,12 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ProstAttentionLib.alignment import aligned
+from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import Exam
 from ProstAttentionLib.geometry import Grid, to_axial_order
+from ProstAttentionLib.network.architecture import Design
 from ProstAttentionLib.network.inputs import Scaling, Stage, Volume
+from ProstAttentionLib.plausibility import check_adc_of_gland
 from ProstAttentionLib.preprocessing import crop, gland_grid, whole_grid
 from ProstAttentionLib.reference import PERIPHERAL_ZONE, UNCERTAIN, UNGRADED, Reference
 from ProstAttentionLib.simulation.scan import NO_GRADE, Scan
@@ -28,8 +31,13 @@ def to_scan(exam: Exam, reference: Reference, stage: Stage) -> Scan:
         grid = whole_grid(exam, stage)
     images = crop(exam, grid)
     gland = _share(reference.gland != 0, grid)
-    if stage.aligns_adc:
-        _, images = aligned(exam, images, gland > 0.5)
+    if not (gland > 0.5).any():
+        raise InputError("Its gland outline lies outside the image; correct its position.")
+    if sitk.GetArrayViewFromImage(exam.adc).any():
+        if stage.aligns_adc:
+            _, images = aligned(exam, images, gland > 0.5)
+        if stage.architecture.design is not Design.GLAND_ONLY:
+            check_adc_of_gland(images, gland > 0.5)
 
     peripheral = np.zeros_like(gland)
     zones = None if reference.zones is None else grid.labels(reference.zones)
@@ -71,5 +79,6 @@ def _could_be_cancer(adc: Volume, gland: Volume) -> np.typing.NDArray[np.bool_]:
     """Mark the darker half of an unread gland and its rim. Only the rest is taken as benign."""
     inside = (gland > 0.5) & (adc > 0)
     near = ndimage.binary_dilation(gland > 0.5, np.ones((1, 3, 3)), iterations=2)
-    limit = np.median(adc[inside]) if inside.any() else np.inf
-    return np.asarray(near & (adc > 0) & (adc <= limit))
+    if not inside.any():
+        return np.asarray(near)
+    return np.asarray(near & (adc > 0) & (adc <= np.median(adc[inside])))

@@ -1,14 +1,15 @@
-"""From a cohort to a calibrated model: train a network for each fold, and ship their ensemble."""
+"""From a cohort to a calibrated model: folds give the curve, and one network is shipped."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.assessment import Settings, assess
 from ProstAttentionLib.evaluation.calibrate import calibrated
-from ProstAttentionLib.evaluation.evaluate import write_evaluation
+from ProstAttentionLib.evaluation.evaluate import check_evaluation_folder, write_evaluation
 from ProstAttentionLib.evaluation.metrics import Metrics
 from ProstAttentionLib.gleason import GleasonGroup
 from ProstAttentionLib.model import (
@@ -23,11 +24,12 @@ from ProstAttentionLib.training.folds import assign_folds
 from ProstAttentionLib.training.labelling import Labelling
 from ProstAttentionLib.training.loop import Job
 from ProstAttentionLib.training.model_writer import write_model
-from ProstAttentionLib.training.plan import Plan
+from ProstAttentionLib.training.plan import FINAL_BUDGET, FINAL_RATE, Plan
 from ProstAttentionLib.training.presets import Method
+from ProstAttentionLib.training.samples import Sources
 from ProstAttentionLib.training.starting_point import starting_point
 from ProstAttentionLib.training.workers import fit_all
-from ProstAttentionLib.training.workspace import WORKSPACE_NAME, Entry, Workspace
+from ProstAttentionLib.training.workspace import WORKSPACE_NAME, Workspace
 
 _RULES = {
     Method.PAPER: CandidateRule(threshold=None, scored_by_peak=False),
@@ -37,6 +39,7 @@ _RULES = {
     Method.OURS: CandidateRule(threshold=0.4, scored_by_peak=True),
 }
 _VALIDATION_PARTS = 5
+_EVALUATION_NAME = "out-of-fold"
 
 
 class CrossValidation:
@@ -51,63 +54,81 @@ class CrossValidation:
         self._workspace = Workspace(folder / WORKSPACE_NAME, self._recipes)
         if not self._workspace.folder.exists():
             check_new_model_folder(folder)
+        check_evaluation_folder(folder / _EVALUATION_NAME)
         self._workspace.claim(plan, members)
         self._entries = self._workspace.add_all(members, report)
-        self._members = _one_patient_for_each_image(members, self._entries)
+        usable = [member for member in members if member.id in self._entries]
+        patients = merge_patients((m.patient, self._entries[m.id].fingerprint) for m in usable)
+        self._members = [replace(one, patient=patients[one.patient]) for one in usable]
         self._fold_of = assign_folds(self._grades(self._members), plan.folds, plan.seed)
         self._check_cohort()
 
     def run(self, labelling: Labelling, device: str, at_once: int = 1) -> Metrics:
         """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
         folds = range(self._plan.folds)
+        if alone := sum(not self._entries[one.id].has_adc for one in self._members):
+            self._report(f"Exams with a T2w alone, which take no part in the curve: {alone}")
         self._report(f"Training {len(folds)} folds on the {'CPU' if device == 'cpu' else 'GPU'}")
-        order = [(name, fold) for name in sorted(self._recipes) for fold in folds]
-        jobs = {f"Fold {fold + 1} {name}": self._job(name, fold, device) for name, fold in order}
-        fitted = dict(zip(order, fit_all(jobs, at_once, self._report).values(), strict=True))
+        jobs = {}
+        for name in self._recipes:
+            jobs |= {f"Fold {fold + 1} {name}": self._job(name, fold, device) for fold in folds}
+            jobs[f"Final {name}"] = self._final_job(name, device)
+        fitted = fit_all(jobs, at_once, self._report)
 
         models = [
             write_model(
                 self._workspace.fold_model(fold),
-                self._manifest(labelling, self._training(fold), [fold]),
-                {name: [fitted[name, fold]] for name in self._recipes},
+                self._manifest(labelling, self._training(fold), fold),
+                {name: [fitted[f"Fold {fold + 1} {name}"]] for name in self._recipes},
             )
             for fold in folds
         ]
-        cases = [(member, models[self._fold_of[member.patient]]) for member in self._members]
+        cases = [(member, models[self._fold_of[member.patient]]) for member in self._measurable()]
         settings = Settings(device="cpu", report=self._report)
         manifest = calibrated(
-            self._manifest(labelling, self._trainable(self._members), folds),
+            self._manifest(labelling, self._trainable(self._members), 0),
             assess(cases, settings).outcomes,
             labelling.cohort,
             guided_development=labelling.guided_development,
         )
         manifest = replace(manifest, calibration=replace(manifest.calibration, of_folds=True))
-        ensembles = {name: [fitted[name, fold] for fold in folds] for name in self._recipes}
-        model = write_model(self._folder, manifest, ensembles)
+        networks = {name: [fitted[f"Final {name}"]] for name in self._recipes}
+        model = write_model(self._folder, manifest, networks)
         # Which candidates are mistakes depends on the threshold, which the first pass gave.
         point = manifest.calibration.at_false_positives(DEFAULT_FP_PER_PATIENT)
         assessment = assess(cases, replace(settings, gallery_at=point))
-        return write_evaluation(assessment, model.manifest, point, self._folder / "out-of-fold")
+        return write_evaluation(assessment, model.manifest, point, self._folder / _EVALUATION_NAME)
 
     def _check_cohort(self) -> None:
-        if len(self._grades(self._trainable(self._members))) <= self._plan.folds:
+        paired = [one for one in self._trainable(self._members) if self._entries[one.id].has_adc]
+        if len(self._grades(paired)) <= self._plan.folds:
             raise InputError(
                 f"Training {self._plan.folds} folds needs more than {self._plan.folds} patients "
-                "with a gland outline; add exams, or use fewer folds."
+                "with a T2w, an ADC and a gland outline; add exams, or use fewer folds."
             )
-        unseen = [
-            self._entries[one.id]
-            for one in self._members
-            if self._entries[one.id].fingerprint not in self._seen_by([self._fold_of[one.patient]])
-        ]
-        if not any(entry.grade > 1 and not entry.simulated for entry in unseen):
+        seen = self._seen_patients(self._members)
+        if not any(self._entries[m.id].calibrates and m.patient not in seen for m in self._members):
             raise InputError(
-                "Calibration needs a real exam with a significant lesion outlined, which the "
-                "model to start from, if any, has not seen; add one."
+                "Calibration needs a real exam with an ADC and a significant lesion outlined, of a "
+                "patient whom the model to start from, if any, has not seen; add one."
             )
 
-    def _seen_by(self, folds: Sequence[int]) -> set[str]:
-        return {mark for fold in folds if self._start for mark in self._start.seen_by(fold)}
+    def _seen_patients(self, members: Sequence[Member]) -> set[str]:
+        """Return the patients of whom their own fold's starting weights saw one of these exams."""
+        return {
+            one.patient
+            for one in members
+            if self._entries[one.id].fingerprint in self._seen_by(self._fold_of[one.patient])
+        }
+
+    def _measurable(self) -> list[Member]:
+        """Return the exams with an ADC, without the patients who were seen on a T2w alone."""
+        alone = [one for one in self._members if not self._entries[one.id].has_adc]
+        seen = self._seen_patients(alone)
+        return [m for m in self._members if self._entries[m.id].has_adc and m.patient not in seen]
+
+    def _seen_by(self, fold: int) -> tuple[str, ...]:
+        return self._start.seen_by(fold) if self._start else ()
 
     def _grades(self, members: Sequence[Member]) -> dict[str, int]:
         # In rising order, so that each patient is left with their highest grade.
@@ -115,17 +136,42 @@ class CrossValidation:
         return {member.patient: self._rank(member) for member in rising}
 
     def _rank(self, member: Member) -> int:
+        """Order exams by their use and then their grade, so that each kind is shared out."""
         entry = self._entries[member.id]
-        return entry.grade if entry.has_scans else entry.grade - 2 * UNGRADED
+        return entry.grade + 2 * UNGRADED * (2 * entry.has_scans + entry.has_adc)
 
     def _trainable(self, members: Sequence[Member]) -> list[Member]:
-        return [member for member in members if self._entries[member.id].has_scans]
+        # The published recipes have no way to learn from a T2w alone.
+        needs_adc = self._recipes["network"].method is not Method.OURS
+        entries = ((member, self._entries[member.id]) for member in members)
+        return [
+            one for one, entry in entries if entry.has_scans and (entry.has_adc or not needs_adc)
+        ]
 
     def _training(self, fold: int) -> list[Member]:
         return self._trainable([one for one in self._members if self._fold_of[one.patient] != fold])
 
-    def _job(self, name: str, fold: int, device: str) -> Job:
-        recipe, members = self._recipes[name], self._training(fold)
+    def _final_job(self, name: str, device: str) -> Job:
+        """Train the first fold's network further, on every exam."""
+        first = self._job(name, 0, device)
+        job = self._job(name, 0, device, self._trainable(self._members))
+        recipe = replace(
+            job.recipe,
+            epochs=max(1, round(job.recipe.epochs * FINAL_BUDGET)),
+            learning_rate=job.recipe.learning_rate * FINAL_RATE,
+            gland_only_epochs=0,
+        )
+        return replace(
+            job,
+            recipe=recipe,
+            checkpoint=self._workspace.final() / first.checkpoint.name,
+            seed=job.seed + self._plan.folds,
+            minutes=job.minutes and job.minutes * FINAL_BUDGET,
+            follows=first.checkpoint,
+        )
+
+    def _job(self, name: str, fold: int, device: str, members: Sequence[Member] = ()) -> Job:
+        recipe, members = self._recipes[name], members or self._training(fold)
         validating: list[Member] = []
         if recipe.method is Method.PAPER:
             # The paper picks its weights on the held-out fold, which would flatter the curve.
@@ -133,30 +179,36 @@ class CrossValidation:
             validating = [member for member in members if parts[member.patient] == 1]
         start = self._start
         simulating = recipe.simulate_lesions and recipe.method is Method.OURS
+        scans: dict[bool, list[Path]] = {True: [], False: []}
+        for one in members:
+            if one not in validating:
+                scans[self._entries[one.id].has_adc].append(self._workspace.scan(one, name))
         return Job(
             recipe,
-            scans=[self._workspace.scan(one, name) for one in members if one not in validating],
+            Sources(
+                scans[True], scans[False], self._workspace.phantoms(name) if simulating else ()
+            ),
             checkpoint=self._workspace.fold(fold) / f"{name}.checkpoint",
             # A run that is continued must not be shown the same simulated scans again.
             seed=self._plan.seed * 1000
             + fold
             + (int(start.model.manifest.version, 16) if start else 0),
             validation=[self._workspace.scan(member, name) for member in validating],
-            phantoms=self._workspace.phantoms(name) if simulating else (),
             minutes=self._plan.minutes_for(name),
             start_from=start.weights(name, fold) if start else None,
             device=device,
         )
 
-    def _manifest(
-        self, labelling: Labelling, members: Sequence[Member], folds: Sequence[int]
-    ) -> Manifest:
+    def _manifest(self, labelling: Labelling, members: Sequence[Member], fold: int) -> Manifest:
         recipe, locator = self._recipes["network"], self._recipes.get("locator")
         entries = [self._entries[member.id] for member in members]
         has_grades = recipe.simulate_lesions or any(0 < one.grade < UNGRADED for one in entries)
         has_grades &= not recipe.stage.architecture.is_volumetric
         data = f"{len(members)} exams of {labelling.cohort}"
-        data += ", with simulated lesions" * recipe.simulate_lesions
+        if alone := sum(not entry.has_adc for entry in entries):
+            data += f", {alone} of them without an ADC"
+        if recipe.simulate_lesions:
+            data += ", with simulated lesions"
         licence, plan = labelling.licence, self._plan
         budget = f"{plan.minutes:g} minutes" if plan.minutes else f"{recipe.epochs} epochs"
         method = f"preset {plan.preset}, {plan.folds} folds of {budget}, seed {plan.seed}"
@@ -178,19 +230,7 @@ class CrossValidation:
                 data,
                 licence,
                 method,
-                tuple(sorted({*self._seen_by(folds), *(entry.fingerprint for entry in entries)})),
+                tuple(sorted({*self._seen_by(fold), *(entry.fingerprint for entry in entries)})),
             ),
             sha256={},
         )
-
-
-def _one_patient_for_each_image(
-    members: Sequence[Member], entries: Mapping[str, Entry]
-) -> list[Member]:
-    """Keep the usable exams. Copies of one exam go to one patient, and so into one fold."""
-    first: dict[str, str] = {}
-    return [
-        replace(member, patient=first.setdefault(entries[member.id].fingerprint, member.patient))
-        for member in members
-        if member.id in entries
-    ]

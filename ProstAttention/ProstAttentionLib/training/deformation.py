@@ -13,17 +13,13 @@ from ProstAttentionLib.simulation.scan import SOFT_LABELS, Scan
 
 def deform(scan: Scan, rng: np.random.Generator, patch_px: int, wander_mm: float) -> Scan:
     """Cut a warped square patch whose centre lies within `wander_mm` of the gland's."""
-    weights = scan.gland.sum(axis=0) + 1e-9
-    centre = [
-        np.average(np.arange(len(profile)), weights=profile)
-        for profile in (weights.sum(axis=0), weights.sum(axis=1))
-    ]
+    centre = scan.gland_moments()[0][:0:-1]
     shape = (len(scan.t2w), patch_px, patch_px)
     per_mm = 1 / scan.pixel_mm
 
     angle = rng.normal(0, 0.12)
     rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    gland_ml = float(weights.sum()) * scan.pixel_mm**2 * scan.slice_mm / 1000
+    gland_ml = scan.volume_ml(scan.gland)
     # Large glands are shrunk more often than they are enlarged, and small ones the reverse.
     zoom = (max(gland_ml, 20) / 50) ** 0.1 * np.exp(rng.uniform(-0.2, 0.2))
     matrix = rotation * zoom * np.exp(rng.normal(0, 0.07, 2)) * (rng.choice((-1, 1)), 1)
@@ -36,18 +32,22 @@ def deform(scan: Scan, rng: np.random.Generator, patch_px: int, wander_mm: float
     positions += rng.uniform(0.5, 2.5) * per_mm * _displacement(rng, shape, 13 * per_mm)
     # Diffusion images are distorted and shifted against the T2w.
     adc_positions = positions + (rng.normal(0, 0.8, 2) * per_mm).astype(np.float32)
+    return _reslice(warp(scan, positions, adc_positions), rng)
 
+
+def warp(scan: Scan, positions: Volume, adc_positions: Volume | None = None) -> Scan:
+    """Sample each slice at positions shaped (slice, row, column, x and y), in pixels."""
+    adc_positions = positions if adc_positions is None else adc_positions
     t2w, *labels = _sample([scan.t2w, *(getattr(scan, name) for name in SOFT_LABELS)], positions)
     adc, measured = _sample([scan.adc, (scan.adc > 0).astype(np.float32)], adc_positions)
     (grade,) = _sample([(scan.grade + 1).astype(np.float32)], positions, "nearest")
-    warped = replace(
+    return replace(
         scan,
         t2w=t2w,
         adc=np.where(measured > 0.5, adc / np.maximum(measured, 0.5), np.float32(0)),
         grade=(grade - 1).astype(np.int8),
         **dict(zip(SOFT_LABELS, labels, strict=True)),  # type: ignore[arg-type]
     )
-    return _reslice(warped, rng)
 
 
 def _displacement(rng: np.random.Generator, shape: tuple[int, ...], sigma_px: float) -> Volume:
@@ -70,6 +70,8 @@ def _reslice(scan: Scan, rng: np.random.Generator) -> Scan:
     count = len(scan.t2w)
     step = rng.uniform(0.8, 1.45) if rng.random() < 0.4 else 1.0
     first, last = rng.integers(0, count // 4 + 1, 2) if rng.random() < 0.2 else (0, 0)
+    if (step, first, last) == (1, 0, 0):
+        return scan
     heights = np.arange(first, count - 1 - last + 1e-6, step)
     below = heights.astype(int)
     above = np.minimum(below + 1, count - 1)

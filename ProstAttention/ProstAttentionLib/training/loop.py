@@ -18,6 +18,7 @@ from ProstAttentionLib.training.muon import Muon
 from ProstAttentionLib.training.presets import Method, Recipe
 from ProstAttentionLib.training.samples import (
     Batch,
+    Sources,
     epochs_after,
     training_round,
     validation_batches,
@@ -33,15 +34,16 @@ class Job:
     """One network to fit."""
 
     recipe: Recipe
-    scans: Sequence[Path]
+    sources: Sources
     checkpoint: Path
     seed: int
     validation: Sequence[Path] = ()
     """Scans by which the paper's schedule lowers its rate and picks its weights."""
-    phantoms: Sequence[Path] = ()
     minutes: float | None = None
     """A budget that replaces the recipe's epochs."""
     start_from: dict[str, Tensor] | None = None
+    follows: Path | None = None
+    """The checkpoint of another job, whose finished weights this one starts from."""
     device: str = "cpu"
 
 
@@ -76,7 +78,7 @@ class _Trainer:
         layout = torch.channels_last_3d if volumetric else torch.channels_last
         self.network = _new_network(job).to(self.device, memory_format=layout)  # type: ignore[call-overload]
         self.kept: Segmenter = deepcopy(self.network)
-        self.optimisers = _optimisers(self.network, self.recipe)
+        self.optimisers = _optimisers(self.network, self.recipe, self.device)
         if job.checkpoint.exists():
             saved = torch.load(job.checkpoint, map_location=self.device, weights_only=True)
             self.network.load_state_dict(saved["network"])
@@ -87,11 +89,11 @@ class _Trainer:
 
     @property
     def epoch(self) -> float:
-        return epochs_after(self.status.rounds, self.job.scans)
+        return epochs_after(self.status.rounds, self.job.sources.scans)
 
     def run_round(self) -> None:
         job, status, started = self.job, self.status, time.perf_counter()
-        batches = training_round(job.scans, job.phantoms, self.recipe, job.seed, status.rounds)
+        batches = training_round(job.sources, self.recipe, job.seed, status.rounds)
         self.network.train()
         losses = []
         for position, batch in enumerate(batches):
@@ -124,7 +126,7 @@ class _Trainer:
     def _done(self, rounds: float, seconds: float) -> float:
         if self.job.minutes is not None:
             return seconds / (60 * self.job.minutes)
-        return epochs_after(rounds, self.job.scans) / self.recipe.epochs
+        return epochs_after(rounds, self.job.sources.scans) / self.recipe.epochs
 
     def _step(self, batch: Batch, lesion_weight: float) -> float:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
@@ -175,14 +177,18 @@ class _Trainer:
 
 def _new_network(job: Job) -> Segmenter:
     network = new_network(job.recipe.stage.architecture)
-    if job.start_from is not None:
+    if job.follows is not None:
+        network.load_state_dict(torch.load(job.follows, "cpu", weights_only=True)["kept"])
+    elif job.start_from is not None:
         network.load_state_dict(job.start_from)
     elif job.recipe.method is not Method.PAPER:
         network.expect_rare_lesions(-4.5)
     return network
 
 
-def _optimisers(network: Segmenter, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def _optimisers(
+    network: Segmenter, recipe: Recipe, device: torch.device
+) -> list[torch.optim.Optimizer]:
     rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.method is not Method.OURS:
         # Keras' L2 penalty, which the paper used, has twice the gradient of torch's decay.
@@ -190,7 +196,8 @@ def _optimisers(network: Segmenter, recipe: Recipe) -> list[torch.optim.Optimize
         return [torch.optim.Adam(network.parameters(), rate, weight_decay=decay)]
     kernels = [one for one in network.parameters() if one.ndim == 4 and one.shape[-1] > 1]
     others = [one for one in network.parameters() if one.ndim < 4 or one.shape[-1] == 1]
-    return [Muon(kernels, rate, decay), torch.optim.Adam(others, rate, fused=True)]
+    precision = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    return [Muon(kernels, rate, decay, precision), torch.optim.Adam(others, rate, fused=True)]
 
 
 def _has_bfloat16(device: torch.device) -> bool:

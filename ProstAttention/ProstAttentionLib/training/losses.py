@@ -14,6 +14,8 @@ _LESION_WEIGHTS = (0.002, 0.14, 0.1715, 0.1715, 0.1715, 0.1715)
 _GRADE_DOUBT = 0.25
 """Groups overlap widely on MRI, and a few memorised lesions must not make the model sure."""
 _THESIS_ENTROPY_WEIGHT = 1.5
+_PEAK_WEIGHT = 0.3
+_PEAK_PIXELS = 12
 _UNKNOWN = -1
 _TINY = 1e-6
 
@@ -98,16 +100,35 @@ def default_loss(logits: Logits, batch: Batch) -> Tensor:
         benign, grades = logits.lesion.float().tensor_split([FIRST_GRADE_CLASS], dim=1)
         cancer = grades.logsumexp(dim=1) - benign.logsumexp(dim=1)
         total = total + _binary_loss(cancer, batch.lesion, batch.lesion_weight, emphasis=10)
+        total = total + _PEAK_WEIGHT * _peak_loss(cancer, batch)
         total = total + 0.2 * functional.binary_cross_entropy_with_logits(
             benign[:, 1] - benign[:, 0], batch.gland
         )
-        graded = (batch.grade != NO_GRADE) & (batch.lesion > 0)
+        graded = (batch.grade != NO_GRADE) & (batch.lesion * batch.lesion_weight > 0)
         if graded.any():
             total = total + 0.15 * functional.cross_entropy(
                 grades.movedim(1, -1)[graded],
                 batch.grade[graded].long(),
                 label_smoothing=_GRADE_DOUBT,
             )
+    return total
+
+
+def _peak_loss(logit: Tensor, batch: Batch) -> Tensor:
+    """Judge each slice's highest values in benign tissue, and those in its lesions.
+
+    Candidates are ranked by their peaks, and a small false one costs a loss over all pixels little.
+    """
+    total = logit.new_zeros(())
+    in_lesion = batch.lesion * batch.lesion_weight > 0.25
+    for region, emphasis in ((batch.benign, 1.0), (in_lesion, 1.5)):
+        places = logit.detach().masked_fill(~region, -torch.inf).flatten(1).topk(_PEAK_PIXELS)[1]
+        peaks, truth, weight = (
+            part.flatten(1).gather(1, places)
+            for part in (logit, batch.lesion, region * batch.lesion_weight.clamp(max=1))
+        )
+        entropy = functional.binary_cross_entropy_with_logits(peaks, truth, weight)
+        total = total + emphasis * entropy
     return total
 
 

@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024) for convolution kernels.
 
-Torch's own takes only matrices, and works in bfloat16, which many processors only emulate.
+Torch's own takes only matrices, and always works in bfloat16, which many processors only emulate.
 """
 
 from collections.abc import Iterable
@@ -17,8 +17,11 @@ _ADAM_STEP_SIZE = 0.2
 class Muon(torch.optim.Optimizer):
     """Momentum whose update is made orthogonal, so that no direction is learned slowly."""
 
-    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(
+        self, kernels: Iterable[Tensor], lr: float, weight_decay: float, precision: torch.dtype
+    ) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+        self._precision = precision
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -29,7 +32,8 @@ class Muon(torch.optim.Optimizer):
                 continue
             momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
             momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
-            update = _orthogonalised(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            direction = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
+            update = _orthogonalised(direction.to(self._precision))
             size = _ADAM_STEP_SIZE * max(update.shape) ** 0.5
             kernel.mul_(1 - group["lr"] * group["weight_decay"])
             kernel.sub_(update.reshape(kernel.shape), alpha=group["lr"] * size)
@@ -42,5 +46,5 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = a * matrix + (b * gram + c * gram @ gram) @ matrix
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=b, alpha=c), matrix, beta=a)
     return matrix

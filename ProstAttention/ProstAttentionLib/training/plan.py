@@ -12,7 +12,10 @@ from ProstAttentionLib.training.presets import PRESETS, Recipe
 
 _FINE_TUNING_RATE = 0.15
 _FINE_TUNING_EPOCHS = 0.2
-_LOCATOR_TIME_SHARE = 0.12
+_LOCATOR_TIME_SHARE = 0.15
+FINAL_RATE = 0.6
+FINAL_BUDGET = 0.4
+"""The shipped network goes on from the first fold's, at these shares of its rate and budget."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Plan:
 
 
 def _same_network(ours: Stage | None, theirs: Stage | None) -> bool:
-    """Compare two stages. Weights carry over whether or not their ADC was aligned."""
+    """Compare two stages. Weights carry over however their ADC was aligned and floored."""
     if ours is None or theirs is None:
         return ours is theirs
-    return ours == replace(theirs, aligns_adc=ours.aligns_adc)
+    return ours == replace(theirs, aligns_adc=ours.aligns_adc, least_adc_level=ours.least_adc_level)

@@ -31,6 +31,8 @@ class Recipe:
     method: Method
     simulate_lesions: bool
     gland_only_epochs: int = 0
+    windows_px: tuple[int, ...] = ()
+    """Each batch is cut down to one of these sizes, which is cheaper and varies the borders."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,13 @@ _NETWORK = Architecture(
 )
 _LOCATOR = Architecture(Design.GLAND_ONLY, (8, 16, 32, 48), context_slices=2, light_decoders=True)
 _DEFAULT = Recipe(
-    Stage(_NETWORK, Scaling.GLAND, pixel_mm=1.0, aligns_adc=True),
+    Stage(_NETWORK, Scaling.GLAND, pixel_mm=1.0, aligns_adc=True, least_adc_level=1000.0),
     patch_px=80,
+    windows_px=(64, 64, 64, 64, 80),
     batch_slices=12,
     learning_rate=4e-3,
     weight_decay=0.05,
-    epochs=450,
+    epochs=300,
     method=Method.OURS,
     simulate_lesions=True,
 )
@@ -104,9 +107,10 @@ PRESETS = {
             _DEFAULT,
             stage=Stage(_LOCATOR, Scaling.LOCAL, pixel_mm=3.0),
             patch_px=48,
+            windows_px=(24, 32, 48, 48, 48),
             batch_slices=24,
             learning_rate=6e-3,
-            epochs=300,
+            epochs=210,
         ),
     ),
     "paper": _paper(Design.GLAND_ATTENTION),

@@ -43,7 +43,7 @@ def starting_point(plan: Plan) -> StartingPoint | None:
         Workspace(plan.continue_from / WORKSPACE_NAME, {}),
     )
     folders = [earlier.fold_model(fold) for fold in range(plan.folds)]
-    if model.manifest.members != plan.folds or not all(folder.is_dir() for folder in folders):
+    if earlier.fold_model(plan.folds).exists() or not all(folder.is_dir() for folder in folders):
         raise InputError(
             f"The run to continue needs its {WORKSPACE_NAME} folder and the same number of folds; "
             "correct --folds, or use --fine-tune."

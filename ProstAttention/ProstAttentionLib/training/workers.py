@@ -3,8 +3,9 @@
 import multiprocessing
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -34,13 +35,18 @@ def training_device(device: str) -> str:
 def fit_all(
     jobs: Mapping[str, Job], at_once: int, report: Callable[[str], None]
 ) -> dict[str, Segmenter]:
-    """Fit each job, by name. With `at_once` above 1, `report` must be picklable."""
+    """Fit each job, by name and in order. With `at_once` above 1, `report` must be picklable."""
     if at_once > 1:
         threads = max(1, torch.get_num_threads() // at_once)
         context = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(at_once, context, _start_worker, (threads,)) as pool:
             try:
-                for future in [pool.submit(_finish, *item, report) for item in jobs.items()]:
+                futures: dict[Path, Future[None]] = {}
+                for name, job in jobs.items():
+                    if job.follows is not None:
+                        futures[job.follows].result()
+                    futures[job.checkpoint] = pool.submit(_finish, name, job, report)
+                for future in futures.values():
                     future.result()
             except BrokenProcessPool as error:
                 raise InputError(

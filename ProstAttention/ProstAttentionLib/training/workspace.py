@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,7 +13,10 @@ import SimpleITK as sitk
 from ProstAttentionLib.atomic import staged_file
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.evaluation.comparison import Truth, compare
 from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.reading.inputs import read_t2w
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.records import from_json
@@ -37,7 +41,9 @@ class Entry:
     """Its highest lesion label, 0 without lesions, or `UNKNOWN_GRADE`."""
     has_scans: bool
     """Only an exam with a gland outline can be trained on."""
-    simulated: bool
+    has_adc: bool
+    calibrates: bool
+    """It is real, has an ADC, and has a significant lesion that an evaluation would count."""
 
 
 class Workspace:
@@ -79,7 +85,7 @@ class Workspace:
                         draft.write_text(json.dumps(asdict(entry)), "utf-8")
                 entries[member.id] = from_json(Entry, json.loads(path.read_bytes()))
             except InputError as error:
-                report(f"{member.id} is left out. {error}")
+                report(f"Exam {place} is left out. {error}")
         return entries
 
     def scan(self, member: Member, name: str) -> Path:
@@ -99,12 +105,19 @@ class Workspace:
         """Return a fold's folder: its checkpoints, and then its own model."""
         return self.folder / f"fold-{number + 1}"
 
+    def final(self) -> Path:
+        """Return the folder of the shipped networks' checkpoints."""
+        return self.folder / "final"
+
     def fold_model(self, number: int) -> Path:
         """Return the model folder of one fold alone."""
         return self.fold(number) / "model"
 
     def _add(self, member: Member) -> Entry:
-        exam, reference = to_exam(member.read_images()), member.read_reference()
+        pair, reference = _read_images(member), member.read_reference()
+        exam = to_exam(pair)
+        lesions = compare(member, Truth(reference, Grid.of(pair.t2w)), None).lesions or ()
+        calibrates = pair.has_adc and not exam.simulated and any(one.significant for one in lesions)
         grade = UNKNOWN_GRADE
         if reference.lesions is not None:
             labels = sitk.GetArrayViewFromImage(reference.lesions)
@@ -114,21 +127,29 @@ class Workspace:
                 grade, reference = UNKNOWN_GRADE, Reference(reference.gland, reference.zones)
         if reference.gland is not None:
             self._save(_key(member), exam, reference)
-        return Entry(exam.fingerprint, grade, reference.gland is not None, exam.simulated)
+        return Entry(exam.fingerprint, grade, reference.gland is not None, pair.has_adc, calibrates)
 
     def _save(self, key: str, exam: Exam, reference: Reference) -> None:
         for name, recipe in self._recipes.items():
-            scan = to_scan(exam, reference, recipe.stage)
-            if not scan.gland.any():
-                raise InputError("Its gland outline lies outside the image; correct its position.")
-            save_scan(scan, self._scan(key, name))
+            save_scan(to_scan(exam, reference, recipe.stage), self._scan(key, name))
 
     def _scan(self, key: str, name: str) -> Path:
         return self.folder / "cache" / f"{key}-{name}.npz"
 
 
+def _read_images(member: Member) -> ImagePair:
+    """Read both images, or the T2w of an exam that has nothing else."""
+    try:
+        return member.read_images()
+    except InputError:
+        if member.adc is None and member.problem is None:
+            with suppress(InputError):
+                return read_t2w(member.t2w)
+        raise
+
+
 def _key(member: Member) -> str:
     """Name an exam's cache files. The name changes with its files, and never shows its ID."""
-    files = (member.t2w, member.adc, member.gland, member.zones, member.lesions)
-    states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in files if f and f.exists())]
+    files = (value for value in vars(member).values() if isinstance(value, Path))
+    states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in files if f.exists())]
     return hashlib.sha256(repr((member.id, member.case_isup, states)).encode()).hexdigest()[:16]
