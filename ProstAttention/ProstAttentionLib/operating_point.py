@@ -55,7 +55,7 @@ class Calibration:
     guided_development: bool = False
     hit_rule: str = "a candidate hits when 10% of it lies in a true lesion"
     of_folds: bool = False
-    """It was measured on each member of the ensemble alone, on the exams that it never saw."""
+    """It was measured on each fold's own network, on the exams that it never saw."""
     exams: int | None = None
     """Those that gave a result. Releases up to 0.2.0 left it out, and put exams in `patients`."""
     refused: int = 0
@@ -123,7 +123,7 @@ class Calibration:
         if self.refused:
             sentences.append(refusals_text(self.refused))
         if self.of_folds:
-            sentences.append("Measured on the folds singly, not their ensemble.")
+            sentences.append("Measured on the cross-validation folds, not on this model itself.")
         if self.guided_development:
             sentences.append("These exams guided development, so expect less elsewhere.")
         return " ".join(sentences)

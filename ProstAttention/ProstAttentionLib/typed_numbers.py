@@ -7,9 +7,11 @@ from ProstAttentionLib.errors import InputError
 
 PSA_IS_A_BOUND = "The PSA is only a bound, so no PSA density is given."
 
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?P<mark>[ ',.])\d{3}(?:(?<=[ ']\d{3})|(?!(?P=mark))[.,]\d+)")
+"""Thousands whose mark cannot be a decimal one: 1 200 and 1.200,5, but not 1.200."""
 _PSA = re.compile(
     r"(?P<bound>[<>≤≥⩽⩾]=?|(?:less|greater|more) than|below|under|above|over)?\s*"
-    r"(?P<number>[-+]?[\d.,]*\d[.,]?(?:e[-+]?\d+)?)\s*(?P<unit>.*)"
+    r"(?P<number>[-+]?(?:[\d.,][\d.,' ]*)?\d[.,]?(?:e[-+]?\d+)?)\s*(?P<unit>.*)"
 )
 _UNIT = re.compile(
     r"(?P<amount>(?:micro|nano|mc|[mμunp])?(?:gram|g|mol|iu|u)|нг|мкг)s?(?:per)?"
@@ -22,6 +24,8 @@ _NG_PER_ML = re.compile(
 
 def parse_number(text: str) -> float:
     """Read a number with a decimal point or comma."""
+    if grouped := _GROUPED.fullmatch(text.strip()):
+        text = text.replace(grouped["mark"], "")
     whole, comma, fraction = text.strip().partition(",")
     if comma and len(fraction) == 3 and whole.strip("0"):
         raise InputError(
@@ -35,7 +39,7 @@ def parse_number(text: str) -> float:
 
 def parse_psa(text: str) -> float | None:
     """Read a PSA in ng/mL, with or without its unit. A bound such as <0.1 has no value."""
-    text = unicodedata.normalize("NFKC", text).lower().strip()
+    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
     if text == "undetectable":
         return None
     match = _PSA.fullmatch(text)

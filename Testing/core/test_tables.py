@@ -69,6 +69,11 @@ def test_a_row_of_an_absent_exam_is_left_out_by_name_when_every_exam_has_its_own
         absent.read_images()
 
 
+@pytest.mark.parametrize("typed", ["3,0", "3.000e+00", "\N{FULLWIDTH DIGIT THREE}"])
+def test_a_grade_is_read_in_any_form_of_the_number(site, typed):
+    assert read_cohort(site("a", f"id;isup\na;{typed}"))[0].case_isup == 3
+
+
 def test_one_patient_has_one_name(site):
     members = read_cohort(site(["001", "b", "c", "d"], "id,patient\nb,1\nc,Ann\nd,ANN"))
     assert [one.patient for one in members] == ["001", "001", "Ann", "Ann"]
@@ -97,6 +102,10 @@ def test_points_of_other_exams_are_named_by_line(tmp_path):
         ("psa", "10.2 ng/mL", 10.2),
         ("tPSA", "10.2mcg/L", 10.2),
         ("PSA;PSA density;PSA date", "10.2;0.3;2020", 10.2),
+        ("psa", "1.200,5 ng/mL", 1200.5),
+        ("psa", "1\N{NO-BREAK SPACE}200", 1200),
+        ("psa", "1.200", 1.2),
+        ("psa", "4 5", "not a number"),
         ("psa", "<0.1", None),
         ("PSA (ng/ml)", "≥ 100", None),
         ("PSA (nmol/L)", "10.2", "in nmol/L"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ProstAttentionLib.cohort.folders import folder_member, folder_members
 from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.cohort.names import ExamIds, loose_form
+from ProstAttentionLib.cohort.names import AMBIGUOUS_ID, ExamIds, loose_form, numbered
 from ProstAttentionLib.cohort.nnunet import nnunet_members
 from ProstAttentionLib.cohort.tables import ID_ALIASES, Row, read_table
 from ProstAttentionLib.errors import InputError
@@ -21,7 +21,7 @@ _PSA_HEADING = re.compile(
     r"(?:(?:total|serum|initial|baseline)_?)*[ti]?psa"
     r"(?:_?(?:total|level|value|baseline|at_mri))*(?:_in)?_?(?P<unit>.*)"
 )
-_AMBIGUOUS = "has an id that fits several exams; write it as its folder is named"
+_TABLE = "the cohort's table"
 
 
 def manifest_members(path: Path) -> list[Member]:
@@ -43,23 +43,28 @@ def with_table_facts(members: list[Member], path: Path) -> list[Member]:
     """Add what a table says about exams that were found as folders, and its rows that fit none."""
     ids, rows = ExamIds(one.id for one in members), _rows(path)
     row_of: dict[str, Row] = {}
-    strays = []
+    strays, ambiguous = [], []
     for row in rows:
         matches = ids.matching(row.cells["id"])
-        if len(matches) != 1:
-            problem = _AMBIGUOUS if matches else "has an id that no exam has; correct or remove it"
-            strays.append(_row_alone(row, path, row.error(problem)))
+        if not matches:
+            strays.append(row)
+        elif len(matches) > 1:
+            ambiguous.append(_row_alone(row, path, row.error(AMBIGUOUS_ID)))
         elif row_of.setdefault(matches[0], row) is not row:
             raise _repeated(row)
-    if len(row_of) == len(members):
-        # No exam lacks its row, so these are of absent exams, and no fact has gone astray.
-        strays = [replace(one, row_is_faulty=False) for one in strays]
+    lines = numbered("Line", [row.line for row in strays])
+    unmatched = InputError(f"{lines} of {_TABLE}: no exam has that id; correct or remove it.")
+    # If no exam lacks its row, these rows are of absent exams, and no fact has gone astray.
+    absent = [
+        replace(_row_alone(row, path, unmatched), row_is_faulty=len(row_of) < len(members))
+        for row in strays
+    ]
     members = [_with_facts(one, row_of[one.id]) if one.id in row_of else one for one in members]
-    return _with_one_spelling(members, rows) + strays
+    return _with_one_spelling(members, rows) + ambiguous + absent
 
 
 def _rows(path: Path) -> list[Row]:
-    rows = read_table(path, ["id"], _ALIASES, name="the cohort's table")
+    rows = read_table(path, ["id"], _ALIASES, name=_TABLE)
     seen = set()
     for row in rows:
         if "id" not in row.cells:
@@ -105,7 +110,7 @@ def _named_exam(
     for place in filter(Path.is_dir, places):
         matches = ExamIds(exams_in(place)).matching(name)
         if len(matches) > 1:
-            raise row.error(_AMBIGUOUS)
+            raise row.error(AMBIGUOUS_ID)
         if matches:
             return exams_in(place)[matches[0]]
     raise row.error("has no t2w or study path, and no folder has its id; add one")
@@ -124,7 +129,7 @@ def _with_facts(member: Member, row: Row) -> Member:
         member,
         patient=row.cells.get("patient", member.patient),
         case_isup=case_isup,
-        gland_by=row.cells.get("gland_by", "").lower() or None,
+        gland_by=loose_form(row.cells.get("gland_by", "")).rstrip(".") or None,
         psa=psa,
     )
 

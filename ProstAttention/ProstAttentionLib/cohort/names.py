@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+AMBIGUOUS_ID = "has an id that fits several exams; write it as its folder is named"
+
 _MOST_LISTED = 10
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ProstAttentionLib.classifier import Question
 from ProstAttentionLib.cohort.finding import LABEL_ALIASES, Labels, labels_of
-from ProstAttentionLib.cohort.names import ExamIds, numbered
+from ProstAttentionLib.cohort.names import AMBIGUOUS_ID, ExamIds, numbered
 from ProstAttentionLib.cohort.tables import ID_ALIASES, Row, read_table
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.gleason import GleasonGroup
@@ -62,9 +62,7 @@ def match_points(points: Points, exam_ids: Iterable[str]) -> tuple[Points, list[
     for name, marked in points.items():
         matches = ids.matching(name)
         if len(matches) > 1:
-            raise Row(_TABLE, marked[0].line, {}).error(
-                "has an id that fits several exams; write it as its folder is named"
-            )
+            raise Row(_TABLE, marked[0].line, {}).error(AMBIGUOUS_ID)
         if matches:
             matched[matches[0]] += marked
         else:

@@ -5,10 +5,12 @@ import io
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.typed_numbers import parse_number
 
 ID_ALIASES = dict.fromkeys(("exam", "exam_id"), "id")
 
@@ -39,9 +41,10 @@ class Row:
         """Return a digit within a range, or None if the cell is empty."""
         if column not in self.cells:
             return None
-        if not re.fullmatch(rf"0*[{lowest}-{highest}]([.,]0*)?", self.cells[column]):
-            raise self.error(f"has an invalid {column}; write {lowest} to {highest}, or nothing")
-        return int(float(self.cells[column].replace(",", ".")))
+        with suppress(InputError):
+            if (number := parse_number(self.cells[column])) in range(lowest, highest + 1):
+                return int(number)
+        raise self.error(f"has an invalid {column}; write {lowest} to {highest}, or nothing")
 
     def yes_or_no(self, column: str) -> bool | None:
         """Return a cell that says 1 or 0, true or false, or yes or no; None if it is empty."""

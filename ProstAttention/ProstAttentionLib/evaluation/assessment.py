@@ -116,7 +116,7 @@ def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessm
     assessment.mistakes = [one for outcome in assessment.outcomes for one in pictures[outcome.id]]
     if not assessment.outcomes:
         raise _nothing_left(assessment, any_labelled=bool(outcomes))
-    assessment.calibration_note = _calibration_note(assessment.outcomes, cases[0][1].manifest)
+    assessment.calibration_note = calibration_note(assessment.outcomes, cases[0][1].manifest)
     return assessment
 
 
@@ -128,7 +128,8 @@ def t2w_fingerprint(member: Member) -> str:
     return ""
 
 
-def _calibration_note(outcomes: Sequence[Outcome], manifest: Manifest) -> str | None:
+def calibration_note(outcomes: Sequence[Outcome], manifest: Manifest) -> str | None:
+    """Say if these exams gave the model its curve, or may have."""
     curve, marks = manifest.calibration, set(manifest.calibrated_on)
     if count := sum(outcome.fingerprint in marks for outcome in outcomes):
         return (

@@ -1,5 +1,6 @@
 """The evaluation as a page for people."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ProstAttentionLib.evaluation.gallery import Mistake
@@ -144,12 +145,13 @@ def _grading(metrics: Metrics) -> list[Markup]:
 
 
 def _without_result(metrics: Metrics) -> list[Markup]:
-    rows = [
-        *((name, "Left out", cause) for name, cause in metrics.get("left_out", {}).items()),
-        *((name, "Counted as a failure", cause) for name, cause in metrics["refused"].items()),
-    ]
+    exams = defaultdict(list)
+    for key, handling in (("left_out", "Left out"), ("refused", "Counted as a failure")):
+        for name, cause in metrics[key].items():
+            exams[handling, cause].append(name)
+    rows = [(*why, ", ".join(names)) for why, names in exams.items()]
     heading = tag("h2", "Exams without a result")
-    return [heading, table(("Exam", "Handling", "Cause"), rows)] if rows else []
+    return [heading, table(("Handling", "Cause", "Exams"), rows)] if rows else []
 
 
 def _gallery(title: str, mistakes: Sequence[Mistake]) -> list[Markup]:
