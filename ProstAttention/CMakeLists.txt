@@ -204,7 +204,10 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/wording.py
   ProstAttentionSlicer/__init__.py
   ProstAttentionSlicer/adc_shift.py
+  ProstAttentionSlicer/aligned_volumes.py
+  ProstAttentionSlicer/dicom_links.py
   ProstAttentionSlicer/display.py
+  ProstAttentionSlicer/earlier_scenes.py
   ProstAttentionSlicer/images.py
   ProstAttentionSlicer/inputs.py
   ProstAttentionSlicer/job.py

@@ -35,7 +35,7 @@ def world_image(volume: VolumeNode) -> sitk.Image:
         raise InputError("A selected volume is empty; choose the T2w and the ADC.")
     oriented = slicer.vtkOrientedImageData()
     oriented.ShallowCopy(data)
-    oriented.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(local_pose(volume)))
+    oriented.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(_local_pose(volume)))
     return to_world(oriented, volume, interpolate=True)
 
 
@@ -108,7 +108,7 @@ def linear_parent(node: slicer.vtkMRMLNode) -> Matrix | None:
     return matrix
 
 
-def local_pose(volume: VolumeNode) -> Matrix:
+def _local_pose(volume: VolumeNode) -> Matrix:
     """Return the matrix from a volume's indices to its own space."""
     to_ras = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(to_ras)
@@ -118,7 +118,13 @@ def local_pose(volume: VolumeNode) -> Matrix:
 def pose(volume: VolumeNode) -> Matrix | None:
     """Return the matrix from a volume's indices to the world, unless a parent warps it."""
     parent = linear_parent(volume)
-    return None if parent is None else parent @ local_pose(volume)
+    return None if parent is None else parent @ _local_pose(volume)
+
+
+def rough_pose(volume: VolumeNode) -> Matrix:
+    """Return a volume's `pose` or, under a warp, the one that it has without its parents."""
+    to_world = pose(volume)
+    return _local_pose(volume) if to_world is None else to_world
 
 
 def follow(node: slicer.vtkMRMLNode, volume: VolumeNode) -> None:

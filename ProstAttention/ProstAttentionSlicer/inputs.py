@@ -16,9 +16,10 @@ from ProstAttentionLib.exam import SIMULATED_KEY, DicomSource
 from ProstAttentionLib.reading.dicom_inputs import check_roles, dwi_given_as_adc
 from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionSlicer.dicom_links import keep_numbering, series_of, source_without_files
 from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
 from ProstAttentionSlicer.record import derived_volumes
-from ProstAttentionSlicer.studies import remarks, series_of, was_read_as_adc
+from ProstAttentionSlicer.studies import remarks, was_read_as_adc
 
 _NAME_PATTERNS = {
     "T2w": (r"t2", r"sag|cor|loc|adc|dwi|diff|map"),
@@ -82,7 +83,7 @@ def _unmoved_source(t2w: VolumeNode) -> DicomSource | None:
     """Return the T2w's DICOM source, unless exports that refer to it would be misplaced."""
     series = series_of(t2w)
     if series is None:
-        return None
+        return source_without_files(t2w)
     to_ras = vtk.vtkMatrix4x4()
     t2w.GetIJKToRASMatrix(to_ras)
     corners = []
@@ -96,4 +97,7 @@ def _unmoved_source(t2w: VolumeNode) -> DicomSource | None:
     parent = linear_parent(t2w)
     # A mirror image has the same corners.
     mirrored = parent is not None and np.diag(parent).min() < 0
-    return None if mirrored or distances.min(axis=0).max() > _SAME_PLACE_MM else source_of(series)
+    if mirrored or distances.min(axis=0).max() > _SAME_PLACE_MM:
+        return None
+    keep_numbering(t2w, series)
+    return source_of(series)

@@ -54,14 +54,14 @@ class BatchJob(Process):
     def __init__(
         self, cohort: Path, output: Path, exports: Collection[str], options: Arguments
     ) -> None:
-        self._output = output
+        self._output, self.warning = output, ""
         export = ["--export", ",".join(exports)] if exports else []
         super().__init__(lambda _: ["batch", cohort, "-o", output, *export, *options])
 
     def result(self) -> tuple[Status, ...]:
         """Wait, and return what became of each exam."""
         try:
-            self.wait(also_fine=[SOME_FAILED])
+            self.warning = self.wait(also_fine=[SOME_FAILED])
             exams = read_index(self._output).exams
             # The launcher gives a killed batch the status of one in which some exams failed, and
             # the index may still be that of an earlier batch.

@@ -17,9 +17,13 @@ from ProstAttentionLib.exam import SIMULATED_KEY
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.reading.dicom_inputs import list_study
 from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.storage.result_folder import load_result
 from ProstAttentionSlicer import display, packages, reading_layout, views
+from ProstAttentionSlicer.aligned_volumes import show_aligned
+from ProstAttentionSlicer.dicom_links import series_of
+from ProstAttentionSlicer.earlier_scenes import without_descriptions
 from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
 from ProstAttentionSlicer.inputs import check_files, image_pair
 from ProstAttentionSlicer.job import BatchJob, Job
@@ -27,7 +31,7 @@ from ProstAttentionSlicer.process import model_options
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.result_nodes import build_surfaces
 from ProstAttentionSlicer.scene_result import SceneResult
-from ProstAttentionSlicer.studies import OpenedStudy, load_member, load_study, series_of
+from ProstAttentionSlicer.studies import OpenedStudy, link_member, load_member, load_study
 
 
 @dataclass(frozen=True)
@@ -137,11 +141,18 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         packages.ensure()
         member, origin = find_exam(_absolute(cohort), _absolute(output), exam_id)
         for record in Record.all():
-            if record.origin == origin and (result := self.result_for(record[Role.T2W])):
-                self.select(record[Role.T2W], record[Role.ADC])
+            # A scene of an earlier session knows its batch's result by the digest alone.
+            is_it = record.batch_digest == origin.digest and record.origin in (origin, None)
+            if is_it and (result := self.result_for(record[Role.T2W])):
+                if record.origin is None:
+                    link_member(member, record[Role.T2W])
+                    record.origin = origin
+                self.select(record[Role.T2W], record[Role.ADC], record[Role.DWI])
                 break
         else:
-            stored, opened = load_result(origin.folder), load_member(member)
+            stored = load_result(origin.folder, lambda: to_exam(member.read_images()))
+            stored = replace(stored, findings=without_descriptions(stored.findings))
+            opened = load_member(member)
             if stored.findings.simulated:
                 opened.t2w.SetAttribute(SIMULATED_KEY, "true")
             result = self._latest = SceneResult(Record.add(opened.t2w))
@@ -170,7 +181,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         t2w_series: int | None = None,
         adc_series: int | None = None,
     ) -> OpenedStudy:
-        """Load and select the T2w, the ADC and the highest-b DWI of a DICOM study folder."""
+        """Load and select the T2w, ADC and highest-b DWI of a study's folder, zip or DICOMDIR."""
         listing = study if isinstance(study, Listing) else list_study(Path(study).expanduser())
         opened = load_study(listing, t2w_series, adc_series)
         self.select(opened.t2w, opened.adc, opened.dwi)
@@ -209,6 +220,10 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         centre = self._centre_mm(t2w)
         reading_layout.show(t2w, adc, dwi, centre)
         views.frame_in_3d(centre)
+        if (result := self.result_for(t2w)) and result.record[Role.ADC] is adc:
+            result.record[Role.DWI] = dwi
+            result.follow_edits()
+            show_aligned(result.record)
         display.show_only(Record.of(t2w))
 
     def show_t2w(self) -> None:

@@ -70,16 +70,19 @@ class Process:
         steps = re.findall(r"^(\d+)% (.+)$", self._read("out"), re.MULTILINE)
         return (int(steps[-1][0]), steps[-1][1].strip()) if steps else (0, "Starting")
 
-    def wait(self, also_fine: Collection[int] = ()) -> None:
-        """Wait for the end, and raise the error that the command gave, if any."""
+    def wait(self, also_fine: Collection[int] = ()) -> str:
+        """Wait for the end, and raise the command's error, or return its warning, if any."""
         status, errors = self._process.wait(), self._read("err").strip()
+        last_line = (errors.splitlines() or [""])[-1]
+        if status == 0:
+            return ""
         # A crash also ends with status 1, but leaves its traceback.
-        if status == 0 or (status in also_fine and "Traceback" not in errors):
-            return
-        last_line = (errors.splitlines() or ["no message"])[-1]
+        if status in also_fine and "Traceback" not in errors:
+            return last_line
         if status == BAD_INPUT:
             raise InputError(last_line)
-        raise InputError(f"The analysis stopped with status {status} ({last_line}); run again.")
+        cause = last_line or "no message"
+        raise InputError(f"The analysis stopped with status {status} ({cause}); run again.")
 
     def collect(self) -> None:
         """Read whatever a process that has ended left in its folder."""

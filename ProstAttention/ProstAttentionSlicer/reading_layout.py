@@ -106,6 +106,15 @@ def show(
     views.window_adc(adc)
 
 
+def replace_in_view(role: str, old: VolumeNode, new: VolumeNode | None) -> bool:
+    """Swap the volume in the view for `ADC` or `DWI` if it is `old`, and tell whether it was."""
+    layers = _layers(role)
+    if layers is None or layers.GetBackgroundVolumeID() != old.GetID():
+        return False
+    layers.SetBackgroundVolumeID(new.GetID() if new else None)
+    return True
+
+
 def _slice_view(role: str) -> str:
     return (
         f'<item><view class="vtkMRMLSliceNode" singletontag="{view_name(role)}">'

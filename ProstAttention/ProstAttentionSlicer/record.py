@@ -1,5 +1,6 @@
 """What a scene stores of one result: a node with the findings, which points to all the others."""
 
+import uuid
 from dataclasses import replace
 from enum import StrEnum
 from functools import lru_cache
@@ -18,6 +19,8 @@ from ProstAttentionSlicer.images import VolumeNode
 
 _MARK = "ProstAttention.Result"
 _parse = lru_cache(maxsize=4)(findings_from_json)
+_batch_folders: dict[str, Path] = {}
+"""Kept out of the scene, since a folder's name can be the patient's."""
 
 
 class Role(StrEnum):
@@ -25,6 +28,9 @@ class Role(StrEnum):
 
     T2W = "T2w"
     ADC = "ADC"
+    DWI = "DWI"
+    ALIGNED_ADC = "AlignedADC"
+    ALIGNED_DWI = "AlignedDWI"
     GLAND = "Gland"
     LESIONS = "Lesions"
     MAPS = "Maps"
@@ -33,7 +39,7 @@ class Role(StrEnum):
     POINTS = "Points"
 
 
-_DERIVED_VOLUMES = (Role.PROBABILITY, Role.RADIOMICS)
+_DERIVED_VOLUMES = (Role.PROBABILITY, Role.RADIOMICS, Role.ALIGNED_ADC, Role.ALIGNED_DWI)
 
 
 class Switch(StrEnum):
@@ -75,8 +81,8 @@ class Record:
         """Return a node, or None if the user has deleted it."""
         return self.node.GetNodeReference(role.value)
 
-    def __setitem__(self, role: Role, node: slicer.vtkMRMLNode) -> None:
-        self.node.SetNodeReferenceID(role.value, node.GetID())
+    def __setitem__(self, role: Role, node: slicer.vtkMRMLNode | None) -> None:
+        self.node.SetNodeReferenceID(role.value, node.GetID() if node else None)
 
     @property
     def is_filled(self) -> bool:
@@ -108,21 +114,29 @@ class Record:
             open_classifiers(model)
         except InputError:
             return None
-        return model if model.manifest.version == self.findings.model.version else None
+        return model if model.manifest.has_version(self.findings.model.version) else None
 
     def set_model(self, folder: Path | str | None) -> None:
         """Remember the model's folder; None is the bundled one."""
         self.node.SetParameter("Model", str(Path(folder).expanduser().absolute()) if folder else "")
 
     @property
+    def batch_digest(self) -> str:
+        """The digest of the batch's result that this one was opened from, or nothing."""
+        return self.node.GetParameter("BatchDigest")
+
+    @property
     def origin(self) -> Origin | None:
-        """The batch's folder that the result was opened from, if any."""
-        digest, _, folder = self.node.GetParameter("Origin").partition(" ")
-        return Origin(Path(folder), digest) if folder else None
+        """The batch's folder that the result was opened from, if that was in this session."""
+        folder = _batch_folders.get(self.node.GetParameter("BatchKey"))
+        return Origin(folder, self.batch_digest) if folder else None
 
     @origin.setter
     def origin(self, origin: Origin) -> None:
-        self.node.SetParameter("Origin", f"{origin.digest} {origin.folder}")
+        key = self.node.GetParameter("BatchKey") or uuid.uuid4().hex
+        _batch_folders[key] = origin.folder
+        self.node.SetParameter("BatchKey", key)
+        self.node.SetParameter("BatchDigest", origin.digest)
 
     @property
     def radiomics_map(self) -> str:

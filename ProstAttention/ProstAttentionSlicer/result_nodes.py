@@ -141,6 +141,18 @@ def read_lesions(record: Record) -> dict[int, sitk.Image]:
     return {key: outline for key, outline in outlines.items() if outline is not None}
 
 
+def has_unmeasured_edits(record: Record) -> bool:
+    """Tell whether an outline's volume is no longer the one in the findings."""
+    findings, outlines = record.findings, read_lesions(record)
+    stated = [(outlines.get(lesion.id), lesion.volume_ml) for lesion in findings.shown]
+    stated.append((read_segment(record[Role.GLAND], GLAND_SEGMENT.id), findings.gland.volume_ml))
+    return any(
+        abs(sitk.GetArrayViewFromImage(mask).sum() - volume_ml / Grid.of(mask).voxel_ml) > 0.5
+        for mask, volume_ml in stated
+        if mask is not None
+    )
+
+
 def read_outlines(record: Record, grid: Grid) -> Outlines:
     """Return everything as it now stands in the scene."""
     maps, probability = record[Role.MAPS], record[Role.PROBABILITY]

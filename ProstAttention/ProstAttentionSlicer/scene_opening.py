@@ -3,6 +3,7 @@
 import slicer
 
 from ProstAttentionSlicer import display, reading_layout
+from ProstAttentionSlicer.earlier_scenes import upgrade_scene
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.record import Record
 
@@ -14,6 +15,7 @@ def watch_scene() -> None:
 
 
 def _attend(*_event: object) -> None:
+    upgrade_scene()
     reading_layout.restore()
     if Record.all():
         display.show_only(Record.of(ProstAttentionLogic().selected("T2w")))

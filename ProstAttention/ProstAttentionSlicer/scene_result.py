@@ -1,7 +1,6 @@
 """One exam's result in the scene, and all that a reader or a script does with it."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,11 @@ from typing import Any
 import numpy as np
 import slicer
 
-from ProstAttentionLib.batch.reviewing import save_review, update_tables
+from ProstAttentionLib.batch.reviewing import SavedWithoutExport, save_review, update_tables
 from ProstAttentionLib.cohort.adding import add_to_cohort
-from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.errors import ExportError, InputError
 from ProstAttentionLib.exam import Exam
+from ProstAttentionLib.exports import DICOM_EXPORTS, failure_text
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.gleason import UNGRADED_COLOUR
 from ProstAttentionLib.radiomics.first_order import FIRST_ORDER
@@ -25,6 +25,7 @@ from ProstAttentionLib.segments import GLAND_SEGMENT
 from ProstAttentionLib.storage.result_folder import save_result
 from ProstAttentionSlicer import display, packages, result_nodes, views
 from ProstAttentionSlicer.adc_shift import remember_shift, with_current_shift
+from ProstAttentionSlicer.aligned_volumes import show_aligned
 from ProstAttentionSlicer.images import VolumeNode, linear_parent
 from ProstAttentionSlicer.inputs import image_pair
 from ProstAttentionSlicer.radiomics_overlay import write_overlay
@@ -37,6 +38,8 @@ from ProstAttentionSlicer.segmentations import (
     take_as_unedited,
 )
 
+_FILES_UNKNOWN = "A scene does not store where the DICOM files are; open the study again."
+
 
 class SceneResult:
     """All its state is in the scene, so it is saved and reopened with it."""
@@ -44,12 +47,15 @@ class SceneResult:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._measured_at: object = None
+        self._why_outdated = ""
         self._point_opinions: dict[str, tuple[SecondOpinion, ...]] = {}
 
     @property
     def findings(self) -> Findings:
         """The findings, with measurements that follow the segments."""
         self.follow_edits()
+        if self._why_outdated:
+            raise InputError(self._why_outdated)
         return self.record.findings
 
     @property
@@ -106,12 +112,14 @@ class SceneResult:
 
     def opinions_at(self, point_lps_mm: Sequence[float]) -> tuple[SecondOpinion, ...]:
         """Return the second opinions on a point in or beside the gland."""
+        self.follow_edits()
         key = repr((point_lps_mm, self._stamp()))
         if key not in self._point_opinions:
             model, gland = self.record.model, read_segment(self.gland_node, GLAND_SEGMENT.id)
             if model is None:
                 return ()
-            self._point_opinions[key] = opinions_at(point_lps_mm, self._exam(), gland, model)
+            exam = replace(self._exam(), adc_shift_mm=self.record.findings.adc_shift_lps_mm)
+            self._point_opinions[key] = opinions_at(point_lps_mm, exam, gland, model)
         return self._point_opinions[key]
 
     def add_lesion(self) -> str:
@@ -133,16 +141,33 @@ class SceneResult:
     ) -> None:
         """Write a result folder with the reader's work, and any exports."""
         packages.ensure(exports)
-        save_result(self.to_result(), folder, exports, name_patient=name_patient)
+        result, unreachable = self.to_result(), frozenset[str]()
+        if result.exam and result.exam.source and not result.exam.source.files:
+            unreachable = DICOM_EXPORTS.intersection(exports)
+        save_result(result, folder, set(exports) - unreachable, name_patient=name_patient)
+        if unreachable:
+            raise ExportError(failure_text(dict.fromkeys(unreachable, _FILES_UNKNOWN)))
 
-    def save_to_batch(self, *, with_tables: bool = True) -> None:
-        """Save the reader's work into the batch's folder that this result was opened from."""
-        if (origin := self.record.origin) is None:
+    def save_to_batch(self) -> str:
+        """Save the reader's work into the batch's folder that this result was opened from.
+
+        Returns a sentence if one of the batch's tables could not be updated, or else nothing.
+        """
+        if not self.record.batch_digest:
             raise InputError("This result was not opened from a batch; export it instead.")
+        if (origin := self.record.origin) is None:
+            raise InputError(
+                "A scene does not store its batch's folder; open this exam from the batch again, "
+                "which keeps your work, and then save."
+            )
         packages.ensure()
-        self.record.origin = save_review(self.to_result(), origin)
-        if with_tables:
+        try:
+            self.record.origin = save_review(self.to_result(), origin)
+        except SavedWithoutExport as error:
+            self.record.origin = error.origin
             update_tables(origin)
+            raise
+        return update_tables(origin)
 
     def add_to_cohort(
         self, cohort: Path | str, *, gland_checked: bool = False, rest_negative: bool = False
@@ -165,7 +190,8 @@ class SceneResult:
         result_nodes.write_not_assessed(record, result)
         if record.radiomics_map:
             self._draw_radiomics_map(record.radiomics_map, result)
-        record.findings = result.findings
+        record.findings, self._why_outdated = result.findings, ""
+        show_aligned(record)
         display.show_lesions(record)
         display.show_maps(record)
         return result
@@ -173,9 +199,12 @@ class SceneResult:
     def follow_edits(self) -> None:
         """Measure again if a segment or its transform has changed."""
         if self._measured_at != self._stamp():
-            # Without its volumes a result can still be read and filtered; exporting says why not.
-            with suppress(InputError):
+            try:
                 self.to_result()
+            except InputError as error:
+                # Without its volumes, an unchanged result can still be read and filtered.
+                is_outdated = result_nodes.has_unmeasured_edits(self.record)
+                self._why_outdated = str(error) if is_outdated else ""
 
     def take(self, run: Result, adc: VolumeNode) -> None:
         """Show a run's result, in place of any earlier one but beside the reader's work on it."""
@@ -196,7 +225,9 @@ class SceneResult:
             display.apply_style(record)
             display.show_lesions(record)
             display.show_maps(record)
+            show_aligned(record)
             self._point_opinions.clear()
+            self._why_outdated = ""
             is_stale = findings.has_readers_work or record.radiomics_map
             self._measured_at = None if is_stale else self._stamp()
             self.follow_edits()
@@ -209,7 +240,8 @@ class SceneResult:
             write_overlay(self.record, gland_maps(result.exam, result.gland)[key])
 
     def _clear_for(self, run: Result) -> tuple[Findings, dict[int, int]]:
-        earlier = self.findings
+        self.follow_edits()
+        earlier = self.record.findings
         untouched = {lesion.id for lesion in earlier.lesions if not lesion.is_readers_work}
         segments = result_nodes.lesion_segments(self.record)
         outlines = result_nodes.read_lesions(self.record)

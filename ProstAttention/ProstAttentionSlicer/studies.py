@@ -1,26 +1,30 @@
-"""Loads a DICOM study's volumes into the scene, and finds the DICOM files behind a volume."""
+"""Loads a DICOM study's volumes into the scene.
+
+Neither a folder's name nor a series' description goes into it, since either can name the patient.
+"""
 
 import json
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 import slicer
 
 from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.dicom.diffusion import highest_b
-from ProstAttentionLib.dicom.roles import is_adc
-from ProstAttentionLib.dicom.series import Listing, Series, list_series
+from ProstAttentionLib.dicom.series import Listing, Series
 from ProstAttentionLib.dicom.volumes import read_b_value
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.reading.dicom_inputs import choose_series, list_study, read_chosen
+from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionSlicer.images import VolumeNode, add_volume
+from ProstAttentionSlicer.dicom_links import fingerprint_of, keep_numbering, link, main_series
+from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
 
-_FILES = "ProstAttention.Files"
-_REMARKS = "ProstAttention.Remarks"
-_CONTENT = "ProstAttention.Content"
+REMARKS = "ProstAttention.Remarks"
+CONTENT = "ProstAttention.Content"
+BATCH_EXAM = "Batch exam"
 
 
 @dataclass(frozen=True)
@@ -45,54 +49,47 @@ def load_study(listing: Listing, t2w_series: int | None, adc_series: int | None)
 
 def load_member(member: Member) -> OpenedStudy:
     """Load a cohort's exam as volumes of its own, which no other result refers to."""
-    dwi = None
-    if member.adc is None and member.t2w.is_dir():
-        listing = list_study(member.t2w)
-        pair, dwi = read_chosen(choose_series(listing, None, None)), _dwi(listing)
-    else:
-        pair = member.read_images()
-    t2w, adc = add_volume(pair.t2w, f"{member.id} T2w"), add_volume(pair.adc, f"{member.id} ADC")
+    pair, series, listing = _read_member(member)
+    t2w, adc = add_volume(pair.t2w, f"{BATCH_EXAM} T2w"), add_volume(pair.adc, f"{BATCH_EXAM} ADC")
     _add_remarks(t2w, adc, pair)
-    if pair.source is not None:
-        t2w.SetAttribute(_FILES, json.dumps([str(path.absolute()) for path in pair.source.files]))
-    return OpenedStudy(t2w, adc, dwi)
+    for role, volume, one in zip(("T2w", "ADC"), (t2w, adc), series, strict=False):
+        volume.SetAttribute(CONTENT, role)
+        link(volume, one)
+        keep_numbering(volume, one)
+    return OpenedStudy(t2w, adc, _dwi(listing) if listing else None)
+
+
+def link_member(member: Member, t2w: VolumeNode) -> None:
+    """Give a cohort's exam in a reopened scene its DICOM series again."""
+    for series in _read_member(member)[1][:1]:
+        link(t2w, series)
+
+
+def _read_member(member: Member) -> tuple[ImagePair, list[Series], Listing | None]:
+    """Return the images, the T2w's and the ADC's series as far as known, and the study's."""
+    if member.adc is None and image_suffix(member.t2w) is None and not member.problem:
+        listing = list_study(member.t2w)
+        chosen = choose_series(listing, None, None)
+        return read_chosen(chosen), [chosen.t2w, chosen.adc[0]], listing
+    pair = member.read_images()
+    series = main_series(pair.source.files) if pair.source else None
+    return pair, [series] if series else [], None
 
 
 def _add_remarks(t2w: VolumeNode, adc: VolumeNode, pair: ImagePair) -> None:
-    t2w.SetAttribute(_REMARKS, json.dumps({"series": pair.choices[:1], "notes": ()}))
-    adc.SetAttribute(_REMARKS, json.dumps({"series": pair.choices[1:], "notes": pair.notes}))
+    t2w.SetAttribute(REMARKS, json.dumps({"series": pair.choices[:1], "notes": ()}))
+    adc.SetAttribute(REMARKS, json.dumps({"series": pair.choices[1:], "notes": pair.notes}))
 
 
 def remarks(kind: str, *volumes: VolumeNode | None) -> tuple[str, ...]:
     """Return the `series` choices or the `notes` that were made when the volumes were loaded."""
-    stored = (json.loads(volume.GetAttribute(_REMARKS) or "{}") for volume in volumes if volume)
+    stored = (json.loads(volume.GetAttribute(REMARKS) or "{}") for volume in volumes if volume)
     return tuple(remark for one in stored for remark in one.get(kind, ()))
 
 
 def was_read_as_adc(volume: VolumeNode) -> bool:
     """Tell whether a volume was loaded as a study's ADC, which may have been computed from DWI."""
-    return (volume.GetAttribute(_CONTENT) or "").startswith("ADC")
-
-
-def series_of(volume: VolumeNode | None) -> Series | None:
-    """Return the DICOM series behind a volume, whether we or Slicer's DICOM browser loaded it."""
-    if volume is None:
-        return None
-    files = json.loads(volume.GetAttribute(_FILES) or "[]")
-    database = getattr(slicer, "dicomDatabase", None)
-    if not files and database is not None:
-        instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
-        files = [database.fileForInstance(instance) for instance in dict.fromkeys(instances)]
-    paths = tuple(map(Path, files))
-    if not paths or not all(path.is_file() for path in paths):
-        return None
-    return _read_series(paths, max(path.stat().st_mtime_ns for path in paths))
-
-
-@lru_cache(maxsize=6)
-def _read_series(paths: tuple[Path, ...], _modified: int) -> Series | None:
-    found = list_series(paths).series
-    return max(found, key=lambda series: (is_adc(series), len(series.frames)), default=None)
+    return volume.GetAttribute(CONTENT) == "ADC"
 
 
 def _dwi(listing: Listing) -> VolumeNode | None:
@@ -107,13 +104,22 @@ def _dwi(listing: Listing) -> VolumeNode | None:
 
 
 def _volume(image: sitk.Image, series: Series, role: str) -> VolumeNode:
-    content = f"{role} {series.value('SeriesInstanceUID')} {len(series.frames)}"
     for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
-        if volume.GetAttribute(_CONTENT) == content:
+        if volume.GetAttribute(CONTENT) != role:
+            continue
+        known = fingerprint_of(volume)
+        # A scene of version 0.2.0 has no fingerprints.
+        if known == series.fingerprint or (known is None and _holds(volume, image)):
             break
     else:
         volume = add_volume(image, f"{role}, {series.label}")
-        volume.SetAttribute(_CONTENT, content)
-    files = dict.fromkeys(str(frame.path.absolute()) for frame in series.frames)
-    volume.SetAttribute(_FILES, json.dumps(list(files)))
+        volume.SetAttribute(CONTENT, role)
+    link(volume, series)
     return volume
+
+
+def _holds(volume: VolumeNode, image: sitk.Image) -> bool:
+    held = world_image(volume)
+    return np.array_equal(*map(sitk.GetArrayViewFromImage, (held, image))) and np.allclose(
+        Grid.of(held).corners_of(), Grid.of(image).corners_of(), atol=0.1
+    )

@@ -8,7 +8,7 @@ import slicer
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.reading.standardise import adc_unit_factor
 from ProstAttentionLib.views.windowing import ADC_WINDOW, window_around_gland
-from ProstAttentionSlicer.images import VolumeNode, flipped, local_pose, pose, world_image
+from ProstAttentionSlicer.images import VolumeNode, flipped, rough_pose, world_image
 
 _FIELD_MM = 105.0
 _CAMERA_OFFSET_MM = (-70.0, 190.0, -90.0)
@@ -77,9 +77,8 @@ def window_adc(volume: VolumeNode) -> None:
 
 def _unwarped(volume: VolumeNode) -> VolumeNode:
     """Return a stand-in without parents, since Slicer cannot align a view through any warp."""
-    stand_in, to_world = VolumeNode(), pose(volume)
-    matrix = local_pose(volume) if to_world is None else to_world
-    stand_in.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
+    stand_in = VolumeNode()
+    stand_in.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(rough_pose(volume)))
     stand_in.SetAndObserveImageData(volume.GetImageData())
     return stand_in
 

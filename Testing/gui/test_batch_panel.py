@@ -1,12 +1,10 @@
 import csv
 import shutil
-from unittest import mock
 
 import numpy as np
 import pytest
 import slicer
 from PyQt5.QtTest import QTest
-from PyQt5.QtWidgets import QFileDialog
 
 from ProstAttentionLib import load_result
 from support.cohorts import write_cohort
@@ -80,8 +78,7 @@ def test_cancel_stops_a_batch_and_a_bad_manifest_is_named(window, site, tmp_path
     window.click("batchCancelButton")
     assert window.ui.batchButton.enabled
     (tmp_path / "list.csv").write_text("name,age")
-    with mock.patch.object(QFileDialog, "getOpenFileName", return_value=str(tmp_path / "list.csv")):
-        window.click("cohortTableButton")
+    window.click("cohortTableButton", tmp_path / "list.csv")
     window.click("batchButton")
     window.wait_until_idle("batchCancelButton")
     assert "no heading row" in window.ui.batchLabel.text

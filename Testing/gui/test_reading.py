@@ -1,5 +1,8 @@
 """A whole read: open a study, review, edit, and export."""
 
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -10,8 +13,10 @@ from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.geometry import Grid
 from ProstAttentionLib.gleason import UNGRADED_COLOUR
 from ProstAttentionLib.review import Review
+from ProstAttentionSlicer import views
 from support.dicom_reader import assert_exports_match
 from support.dicom_writer import ADC, T2W, save, series
+from support.images import moved
 from support.scene import (
     centre_of,
     colourful,
@@ -19,6 +24,7 @@ from support.scene import (
     load,
     put_under,
     save_and_reopen,
+    show_result,
     translation,
     visible_segments,
 )
@@ -37,7 +43,7 @@ def read(window, study):
 def test_opening_a_study_gives_linked_aligned_views_and_names_the_patient(window, study, phantom):
     window.click("openStudyButton", study)
     assert window.ui.patientLabel.text == "Müller Jörg, ID 0042-PRIVATE, study of 2024-01-31"
-    assert "series 7 (Sequence B): the only axial ADC map" in window.ui.seriesLabel.text
+    assert "pixels): the only axial ADC map" in window.ui.seriesLabel.text
     assert list(window.views) == [
         "ProstAttentionT2w",
         "ProstAttentionADC",
@@ -83,7 +89,9 @@ def test_the_details_and_the_psa_density(read, study):
         f"{lesion.adc_10th_percentile:.0f}",
     ):
         assert part in read.ui.detailsLabel.text
-    read.type_into("psaEdit", "7,6")
+    read.type_into("psaEdit", "<0.1")
+    assert "bound" in read.ui.errorLabel.text
+    read.type_into("psaEdit", "7,6 ng/mL")
     assert (
         f"density {7.6 / read.result.findings.gland.volume_ml:.2f}"
         in read.ui.glandDetailsLabel.text
@@ -94,48 +102,46 @@ def test_the_details_and_the_psa_density(read, study):
 
 
 @pytest.mark.parametrize("box", ["heatMapBox", "gleasonMapBox", "zonesBox"])
-def test_overlays_are_off_until_switched_on(analysed, box):
-    view = analysed.views["ProstAttentionADC"]
-    analysed.result.set_operating_point(threshold=1.0)
-    analysed.settle()
+def test_overlays_are_off_until_switched_on(shown, box):
+    view = shown.views["ProstAttentionADC"]
+    shown.result.set_operating_point(threshold=1.0)
+    shown.settle()
     before = colourful(view)
-    analysed.click(box)
+    shown.click(box)
     assert colourful(view) > before + 200
-    analysed.click(box)
+    shown.click(box)
     assert colourful(view) == before
 
 
-def test_the_significant_filter_says_how_many_it_hides_and_spares_the_readers_work(analysed):
-    record = analysed.result.record
+def test_the_significant_filter_says_how_many_it_hides_and_spares_the_readers_work(shown):
+    record = shown.result.record
     stored = record.node.GetParameter("Findings")
     group = record.findings.lesion(1).gleason
     record.node.SetParameter(
         "Findings", stored.replace(f'"gleason": "{group}"', '"gleason": "3+3"')
     )
-    analysed.settle()
-    low = sum(row["Gleason"] == "3+3" for row in analysed.rows())
-    assert not analysed.ui.significantBox.checked
-    analysed.click("significantBox")
-    assert f"(hides {low})" in analysed.ui.significantBox.text
-    assert "lesion-1" not in visible_segments(analysed.result.lesions_node)
-    analysed.result.review(1, note="watch")
-    assert "lesion-1" in visible_segments(analysed.result.lesions_node)
+    shown.settle()
+    low = sum(row["Gleason"] == "3+3" for row in shown.rows())
+    assert not shown.ui.significantBox.checked
+    shown.click("significantBox")
+    assert f"(hides {low})" in shown.ui.significantBox.text
+    assert "lesion-1" not in visible_segments(shown.result.lesions_node)
+    shown.result.review(1, note="watch")
+    assert "lesion-1" in visible_segments(shown.result.lesions_node)
 
 
-def test_entries_are_stored_as_they_are_made(analysed):
-    analysed.click("rejectButton")
-    assert analysed.result.findings.reported == analysed.result.findings.shown[1:]
-    analysed.click("acceptButton")
-    analysed.choose("piradsBox", "4")
-    analysed.choose("biopsyBox", "ISUP 2")
-    analysed.type_into("noteEdit", "abuts the capsule")
-    assert analysed.result.findings.lesion(1).review == Review(
-        "accepted", 4, 2, "abuts the capsule"
-    )
-    name = analysed.result.lesions_node.GetSegmentation().GetSegment("lesion-1").GetName()
+def test_entries_are_stored_as_they_are_made(shown):
+    shown.click("rejectButton")
+    assert shown.result.findings.reported == shown.result.findings.shown[1:]
+    shown.click("acceptButton")
+    shown.choose("piradsBox", "4")
+    shown.choose("biopsyBox", "ISUP 2")
+    shown.type_into("noteEdit", "abuts the capsule")
+    assert shown.result.findings.lesion(1).review == Review("accepted", 4, 2, "abuts the capsule")
+    name = shown.result.lesions_node.GetSegmentation().GetSegment("lesion-1").GetName()
     assert name.startswith("Lesion 1, accepted")
-    analysed.click("acceptButton")
-    assert analysed.result.findings.lesion(1).review.verdict == "reviewed"
+    shown.click("acceptButton")
+    assert shown.result.findings.lesion(1).review.verdict == "reviewed"
 
 
 def edit_everything(window, editor):
@@ -155,12 +161,12 @@ def summary(findings):
     return findings.gland.volume_ml, findings.gland_edited, work
 
 
-def test_measurements_follow_the_edits(analysed, editor):
-    before = analysed.result.findings
-    edit_everything(analysed, editor)
-    after = analysed.result.findings
-    adc_view = analysed.views["ProstAttentionADC"].logic
-    assert adc_view.GetBackgroundLayer().GetVolumeNode() is analysed.logic.selected("ADC")
+def test_measurements_follow_the_edits(shown, editor):
+    before = shown.result.findings
+    edit_everything(shown, editor)
+    after = shown.result.findings
+    adc_view = shown.views["ProstAttentionADC"].logic
+    assert adc_view.GetBackgroundLayer().GetVolumeNode() is shown.logic.selected("ADC")
     assert after.lesion(1).volume_ml < 0.9 * before.lesion(1).volume_ml
     assert after.lesion(1).review.outline_edited
     assert after.gland_edited
@@ -168,9 +174,9 @@ def test_measurements_follow_the_edits(analysed, editor):
     added = after.lesions[-1]
     assert (added.score, added.gleason, added.side, added.zone) == (None, None, "right", "TZ")
     assert added.volume_ml == pytest.approx(NEW_LESION_ML)
-    assert analysed.rows()[-1]["mL"] == f"{added.volume_ml:.2f}"
-    analysed.click_row(len(analysed.rows()) - 1)
-    assert len(drawn_in(analysed.views["ProstAttentionADC"], UNGRADED_COLOUR)) > 100
+    assert shown.rows()[-1]["mL"] == f"{added.volume_ml:.2f}"
+    shown.click_row(len(shown.rows()) - 1)
+    assert len(drawn_in(shown.views["ProstAttentionADC"], UNGRADED_COLOUR)) > 100
 
 
 def test_the_readers_work_outlasts_the_slider_a_second_run_and_reopening(
@@ -191,13 +197,13 @@ def test_the_readers_work_outlasts_the_slider_a_second_run_and_reopening(
     assert summary(analysed.result.findings) == work
 
 
-def test_painting_over_a_hidden_candidate_does_not_make_it_the_readers_work(analysed, editor):
-    analysed.result.set_operating_point(threshold=1.0)
-    analysed.click("addLesionButton")
+def test_painting_over_a_hidden_candidate_does_not_make_it_the_readers_work(shown, editor):
+    shown.result.set_operating_point(threshold=1.0)
+    shown.click("addLesionButton")
     editor._paint(np.s_[10, 135:150, 140:146])
-    analysed.widget.enter()
-    analysed.result.set_operating_point(threshold=0.0)
-    work = [one for one in analysed.result.to_result().findings.lesions if one.is_readers_work]
+    shown.widget.enter()
+    shown.result.set_operating_point(threshold=0.0)
+    work = [one for one in shown.result.to_result().findings.lesions if one.is_readers_work]
     assert [lesion.score for lesion in work] == [None]
 
 
@@ -227,9 +233,9 @@ def test_exports_hold_the_edits_and_each_gets_its_own_folder(read, editor, tmp_p
     read.click("namePatientBox")
 
 
-def test_dicom_export_says_why_it_is_unavailable(analysed):
-    assert not analysed.ui.dicomButton.enabled
-    assert analysed.ui.noDicomLabel.visible
+def test_dicom_export_says_why_it_is_unavailable(shown):
+    assert not shown.ui.dicomButton.enabled
+    assert shown.ui.noDicomLabel.visible
 
 
 def test_a_moved_t2w_cannot_be_exported_against_its_dicom_images(window, study, tmp_path):
@@ -239,7 +245,10 @@ def test_a_moved_t2w_cannot_be_exported_against_its_dicom_images(window, study, 
     window.run()
     window.click("dicomButton", tmp_path)
     assert "moved" in window.ui.exportLabel.text
-    assert list(tmp_path.iterdir()) == []
+    (folder,) = tmp_path.iterdir()
+    assert str(folder) in window.ui.exportLabel.text
+    assert load_result(folder).findings.lesions
+    assert list(folder.glob("*.dcm")) == []
 
 
 def test_add_to_cohort_saves_the_biopsy_grade(read, tmp_path):
@@ -280,3 +289,57 @@ def test_volumes_from_the_dicom_browser_must_be_one_patients(
     as_the_dicom_browser_loads(phantom.adc, other, database, tmp_path)
     window.run()
     assert "different patients" in window.ui.errorLabel.text
+
+
+def test_a_zipped_study_opens_and_exports(window, study, result, tmp_path):
+    window.click("openFileButton", shutil.make_archive(tmp_path / "study", "zip", study))
+    assert "Müller" in window.ui.patientLabel.text
+    show_result(window, result)
+    window.result.export(tmp_path / "out", ["seg"])
+    assert (tmp_path / "out" / "seg.dcm").is_file()
+
+
+def test_an_edit_that_cannot_be_measured_is_not_shown_with_the_old_figures(shown, editor):
+    shown.click("editLesionButton")
+    editor._paint(np.s_[11:], erase=True)
+    slicer.mrmlScene.RemoveNode(shown.logic.selected("ADC"))
+    shown.widget.enter()
+    assert not shown.ui.findingsSection.visible
+    assert "ADC is not in the scene" in shown.ui.errorLabel.text
+
+
+@pytest.mark.parametrize("dwi_offset_mm", [(12, 0, 3), (0, 0, 0)])
+def test_the_views_show_the_adc_where_it_is_measured(
+    window, editor, phantom, result, tmp_path, dwi_offset_mm
+):
+    window.logic.select(load(phantom.t2w, tmp_path, "t2w"), load(phantom.adc, tmp_path, "in place"))
+    window.logic.show_reading_layout()
+    views.centre_on(result.findings.lesion(1).target_lps_mm)
+    in_place = window.views["ProstAttentionADC"].pixels().astype(int)
+
+    adc = load(moved(phantom.adc, offset_mm=(12, 0, 3)), tmp_path, "adc")
+    dwi = load(moved(phantom.adc, offset_mm=dwi_offset_mm), tmp_path, "dwi")
+    own = put_under(adc, np.eye(4))
+    window.logic.select(window.logic.selected("T2w"), adc, dwi)
+    window.logic.show_reading_layout()
+    findings = replace(result.findings, adc_shift_lps_mm=(-12.0, 0.0, -3.0))
+    show_result(window, replace(result, findings=findings))
+    differs = np.abs(window.views["ProstAttentionADC"].pixels() - in_place).max(axis=2) > 8
+    assert differs.mean() < 0.05
+    assert window.background("ProstAttentionDWI").GetOrigin() == pytest.approx(
+        window.background("ProstAttentionADC").GetOrigin(), abs=1e-3
+    )
+    assert not any("aligned" in name for name in window.offered("adcSelector"))
+
+    window.result.set_operating_point(threshold=1.0)
+    window.click("addLesionButton")
+    editor._paint(sitk.GetArrayFromImage(result.candidates) == 1)
+    window.widget.enter()
+    assert window.result.findings.lesions[-1].adc_mean == pytest.approx(
+        result.findings.lesion(1).adc_mean, rel=0.03
+    )
+
+    slicer.util.updateTransformMatrixFromArray(own, translation((12, 0, -3)))
+    window.widget.enter()
+    assert window.background("ProstAttentionADC") is adc
+    assert window.background("ProstAttentionDWI") is dwi

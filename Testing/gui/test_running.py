@@ -66,42 +66,34 @@ def test_left_and_right_survive_from_file_to_table_to_view(window, phantom, tmp_
     assert axial.pixels()[235:245, 235:245].mean() < 130
 
 
-def test_the_slider_filters_table_and_segments_without_the_network(analysed, monkeypatch):
+def test_the_slider_filters_table_and_segments_without_the_network(shown, monkeypatch):
     monkeypatch.setattr("subprocess.Popen", None)
-    analysed.ui.slider.value = analysed.ui.slider.maximum
-    everything = analysed.result.findings.lesions
-    assert (
-        len(analysed.rows())
-        == len(visible_segments(analysed.result.lesions_node))
-        == len(everything)
-    )
-    lenient = analysed.ui.accuracyLabel.text
-    analysed.ui.slider.value = 0
-    findings = analysed.result.findings
-    assert [row["#"] for row in analysed.rows()] == [str(lesion.id) for lesion in findings.shown]
-    assert (
-        len(visible_segments(analysed.result.lesions_node)) == len(findings.shown) < len(everything)
-    )
-    assert lenient != analysed.ui.accuracyLabel.text
-    assert "of 7 lesions" in analysed.ui.accuracyLabel.text
+    shown.ui.slider.value = shown.ui.slider.maximum
+    everything = shown.result.findings.lesions
+    assert len(shown.rows()) == len(visible_segments(shown.result.lesions_node)) == len(everything)
+    lenient = shown.ui.accuracyLabel.text
+    shown.ui.slider.value = 0
+    findings = shown.result.findings
+    assert [row["#"] for row in shown.rows()] == [str(lesion.id) for lesion in findings.shown]
+    assert len(visible_segments(shown.result.lesions_node)) == len(findings.shown) < len(everything)
+    assert lenient != shown.ui.accuracyLabel.text
+    assert "of 7 lesions" in shown.ui.accuracyLabel.text
 
 
-def test_an_empty_table_does_not_read_as_healthy(analysed):
-    analysed.result.set_operating_point(threshold=1.0)
-    analysed.settle()
-    assert analysed.rows() == []
-    assert analysed.ui.emptyLabel.visible
-    assert (
-        analysed.ui.emptyLabel.text == "No candidate at this setting; this does not exclude cancer"
-    )
+def test_an_empty_table_does_not_read_as_healthy(shown):
+    shown.result.set_operating_point(threshold=1.0)
+    shown.settle()
+    assert shown.rows() == []
+    assert shown.ui.emptyLabel.visible
+    assert shown.ui.emptyLabel.text == "No candidate at this setting; this does not exclude cancer"
 
 
-def test_clicking_a_row_centres_every_view(analysed):
-    analysed.ui.slider.value = analysed.ui.slider.maximum
-    analysed.click_row(1)
-    x, y, z = analysed.result.findings.lesions[1].target_lps_mm
+def test_clicking_a_row_centres_every_view(shown):
+    shown.ui.slider.value = shown.ui.slider.maximum
+    shown.click_row(1)
+    x, y, z = shown.result.findings.lesions[1].target_lps_mm
     for name in ("ProstAttentionT2w", "ProstAttentionADC"):
-        assert centre_of(analysed.views[name]) == pytest.approx((-x, -y, z), abs=0.01)
+        assert centre_of(shown.views[name]) == pytest.approx((-x, -y, z), abs=0.01)
 
 
 def test_volumes_are_preselected_only_when_their_names_are_clear(window, phantom, tmp_path):

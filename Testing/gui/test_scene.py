@@ -125,18 +125,18 @@ def test_closing_the_scene_during_a_run_stops_it_and_the_module_works_on(analyse
 
 
 @pytest.mark.parametrize("role", ["T2w", "ADC", "Gland", "Lesions", "Maps", "Probability"])
-def test_deleting_any_node_does_no_harm(analysed, role):
-    slicer.mrmlScene.RemoveNode(analysed.result.record.node.GetNodeReference(role))
-    analysed.settle()
-    assert bool(analysed.rows()) == (role not in ("T2w", "Lesions"))
-    if analysed.rows():
-        analysed.ui.slider.value = 0.5
-        analysed.click("heatMapBox")
-        analysed.click_row(0)
+def test_deleting_any_node_does_no_harm(shown, role):
+    slicer.mrmlScene.RemoveNode(shown.result.record.node.GetNodeReference(role))
+    shown.settle()
+    assert bool(shown.rows()) == (role not in ("T2w", "Lesions"))
+    if shown.rows():
+        shown.ui.slider.value = 0.5
+        shown.click("heatMapBox")
+        shown.click_row(0)
     if role not in ("T2w", "ADC"):
-        analysed.run()
-        assert analysed.rows()
-        assert len(drawn_in(analysed.views["ProstAttentionT2w"], GLAND_COLOUR)) > 300
+        shown.run()
+        assert shown.rows()
+        assert len(drawn_in(shown.views["ProstAttentionT2w"], GLAND_COLOUR)) > 300
 
 
 def test_deleting_a_volume_during_the_run_is_an_error(window):
@@ -147,15 +147,15 @@ def test_deleting_a_volume_during_the_run_is_an_error(window):
     assert "removed" in window.ui.errorLabel.text
 
 
-def test_only_the_selected_exams_outlines_are_drawn(analysed):
-    first, t2w = analysed.result, analysed.logic.selected("T2w")
-    analysed.click("simulateButton")
-    assert len(drawn_in(analysed.views["ProstAttentionT2w"], GLAND_COLOUR)) == 0
-    assert analysed.rows() == []
-    analysed.pick("t2wSelector", t2w)
-    assert analysed.logic.selected("ADC") is first.record.node.GetNodeReference("ADC")
-    assert analysed.rows()
-    assert len(drawn_in(analysed.views["ProstAttentionT2w"], GLAND_COLOUR)) > 300
+def test_only_the_selected_exams_outlines_are_drawn(shown):
+    first, t2w = shown.result, shown.logic.selected("T2w")
+    shown.click("simulateButton")
+    assert len(drawn_in(shown.views["ProstAttentionT2w"], GLAND_COLOUR)) == 0
+    assert shown.rows() == []
+    shown.pick("t2wSelector", t2w)
+    assert shown.logic.selected("ADC") is first.record.node.GetNodeReference("ADC")
+    assert shown.rows()
+    assert len(drawn_in(shown.views["ProstAttentionT2w"], GLAND_COLOUR)) > 300
 
 
 @pytest.mark.usefixtures("window")

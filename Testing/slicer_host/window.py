@@ -55,13 +55,14 @@ class Window:
         QTest.qWait(100)
 
     def click(self, name, folder=None):
-        """Click a button or a check box, and answer any folder dialog with `folder`."""
+        """Click a button or a check box, and answer any file dialog with `folder`."""
         button = unwrap(getattr(self.ui, name))
         self.ui.examSection.collapsed = False
         QTest.qWait(1)
         assert button.isVisible(), f"{name} is hidden"
         assert button.isEnabled(), f"{name} is disabled"
-        with mock.patch.object(QFileDialog, "getExistingDirectory", return_value=str(folder or "")):
+        answer = mock.Mock(return_value=str(folder or ""))
+        with mock.patch.multiple(QFileDialog, getExistingDirectory=answer, getOpenFileName=answer):
             QTest.mouseClick(button, Qt.LeftButton, pos=QPoint(8, button.height() // 2))
 
     def choose(self, name, text, folder=None):

@@ -10,6 +10,7 @@ from slicer.i18n import tr as _
 from ProstAttentionLib.batch.status import Status
 from ProstAttentionLib.batch.tables import INDEX_NAME, read_index
 from ProstAttentionLib.errors import InputError
+from ProstAttentionSlicer.job import BatchJob
 from ProstAttentionSlicer.panel.section import Panel, explain, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 
@@ -50,7 +51,7 @@ class BatchSection:
         self._list_exams()
         picked = self._picked()
         ui.openExamButton.enabled = bool(self._cohort and picked and picked.has_result)
-        ui.saveReviewButton.visible = bool(result and result.record.origin)
+        ui.saveReviewButton.visible = bool(result and result.record.batch_digest)
 
     def _list_exams(self) -> None:
         index = self._output and self._output / INDEX_NAME
@@ -99,13 +100,14 @@ class BatchSection:
             self._cohort, self._output, exports=exports, model=panel.model, device=panel.device
         )
         label = panel.ui.batchLabel
-        self.watch.start(job, lambda: panel.attempt(lambda: self._summarise(job.result()), label))
+        self.watch.start(job, lambda: panel.attempt(lambda: self._summarise(job), label))
 
-    def _summarise(self, exams: tuple[Status, ...]) -> None:
+    def _summarise(self, job: BatchJob) -> None:
+        exams = job.result()
         done = sum(status.has_result for status in exams)
         text = _("{done} of {count} exams have a result.").format(done=done, count=len(exams))
         hint = _(" Pick a failed one to see why.") if done < len(exams) else ""
-        show_text(self._panel.ui.batchLabel, text + hint)
+        show_text(self._panel.ui.batchLabel, f"{text}{hint} {job.warning}".rstrip())
 
     def _open(self) -> None:
         if self._cohort and self._output and (picked := self._picked()):
@@ -118,5 +120,6 @@ class BatchSection:
     def _save_review(self) -> None:
         if result := self._panel.result:
             with slicer.util.WaitCursor():
-                result.save_to_batch(with_tables=self.watch.process is None)
-            show_text(self._panel.ui.exportLabel, _("Saved in the batch's folder."))
+                warning = result.save_to_batch()
+            text = _("Saved in the batch's folder.")
+            show_text(self._panel.ui.exportLabel, f"{text} {warning}".rstrip())

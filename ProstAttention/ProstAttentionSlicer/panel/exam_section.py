@@ -11,10 +11,11 @@ from ProstAttentionLib.dicom.identity import source_of
 from ProstAttentionLib.dicom.series import Listing
 from ProstAttentionLib.reading.dicom_inputs import list_study
 from ProstAttentionLib.wording import patient_text
+from ProstAttentionSlicer.dicom_links import series_of
 from ProstAttentionSlicer.inputs import volume_named_like
 from ProstAttentionSlicer.panel.section import Panel, show_text
 from ProstAttentionSlicer.record import Record, Role, derived_volumes
-from ProstAttentionSlicer.studies import remarks, series_of
+from ProstAttentionSlicer.studies import remarks
 
 
 class ExamSection:
@@ -30,7 +31,8 @@ class ExamSection:
             panel.on(selector, "nodeActivated(vtkMRMLNode*)", partial(self._pick, role))
         for picker in (ui.t2wSeriesBox, ui.adcSeriesBox):
             panel.on(picker, "activated(int)", self._load_series)
-        panel.on(ui.openStudyButton, "clicked()", self._open_study)
+        panel.on(ui.openStudyButton, "clicked()", self._pick_folder)
+        panel.on(ui.openFileButton, "clicked()", self._pick_file)
         panel.on(ui.simulateButton, "clicked()", self._simulate)
         panel.on(ui.layoutButton, "clicked()", panel.logic.show_reading_layout)
 
@@ -69,7 +71,7 @@ class ExamSection:
         show_text(
             ui.patientLabel, patient_text(source_of(series["T2w"])) if series["T2w"] else whose
         )
-        used = [f"{role}: {one.label}." for role, one in series.items() if one]
+        used = [f"{role}: {one.caption}." for role, one in series.items() if one]
         show_text(ui.seriesLabel, "\n".join(remarks("series", t2w, adc) or used))
         ui.seriesPickers.visible = self._listing is not None
         ui.layoutButton.enabled = bool(t2w and adc)
@@ -86,17 +88,24 @@ class ExamSection:
         result = logic.result_for(volume)
         # The earlier T2w's ADC stays only while that exam has no result, as when correcting a pick.
         adc = None if self._panel.result else logic.selected("ADC")
-        logic.select(volume, result.record[Role.ADC] if result else adc)
+        others = (result.record[Role.ADC], result.record[Role.DWI]) if result else (adc,)
+        logic.select(volume, *others)
         self._listing = None
         if result:
             logic.show_t2w()
 
-    def _open_study(self) -> None:
-        folder = qt.QFileDialog.getExistingDirectory(self._panel.ui.runButton, _("DICOM study"))
-        if not folder:
+    def _pick_folder(self) -> None:
+        self._open(qt.QFileDialog.getExistingDirectory(self._panel.ui.runButton, _("DICOM study")))
+
+    def _pick_file(self) -> None:
+        parent, kinds = self._panel.ui.runButton, _("Studies (*.zip DICOMDIR*);;All files (*)")
+        self._open(qt.QFileDialog.getOpenFileName(parent, _("DICOM study"), "", kinds))
+
+    def _open(self, study: str) -> None:
+        if not study:
             return
         with slicer.util.WaitCursor():
-            self._listing = list_study(Path(folder))
+            self._listing = list_study(Path(study))
         self._panel.logic.select(None, None)
         for picker in (self._panel.ui.t2wSeriesBox, self._panel.ui.adcSeriesBox):
             picker.clear()
@@ -106,7 +115,7 @@ class ExamSection:
         self._load_series()
 
     def _series_numbers(self) -> dict[str, int]:
-        return {one.label: one.number for one in self._listing.series} if self._listing else {}
+        return {one.caption: one.number for one in self._listing.series} if self._listing else {}
 
     def _load_series(self) -> None:
         if self._listing is None:

@@ -10,9 +10,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from ProstAttentionLib.errors import ExportError
 from ProstAttentionLib.exports import DICOM_EXPORTS, EXPORT_FILES
+from ProstAttentionSlicer.dicom_links import series_of
 from ProstAttentionSlicer.panel.section import Panel, show_text
-from ProstAttentionSlicer.studies import series_of
 
 
 class ExportSection:
@@ -62,9 +63,13 @@ class ExportSection:
         stem = f"ProstAttention-{datetime.now().astimezone():%Y%m%d-%H%M%S}"
         options = (parent / (f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
         folder = next(option for option in options if not option.exists())
-        with slicer.util.WaitCursor():
-            result.export(folder, exports, name_patient=ui.namePatientBox.checked)
-        show_text(ui.exportLabel, _("Saved in {folder}").format(folder=folder))
+        text = _("Saved in {folder}").format(folder=folder)
+        try:
+            with slicer.util.WaitCursor():
+                result.export(folder, exports, name_patient=ui.namePatientBox.checked)
+        except ExportError as error:
+            text = f"{error}\n{text}"
+        show_text(ui.exportLabel, text)
 
     def _add_to_cohort(self) -> None:
         ui, result = self._panel.ui, self._panel.result

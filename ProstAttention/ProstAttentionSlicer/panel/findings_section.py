@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from ProstAttentionLib import wording
 from ProstAttentionLib.radiomics.first_order import FIRST_ORDER
 from ProstAttentionLib.result import Findings, Lesion
-from ProstAttentionLib.typed_numbers import parse_number
+from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_psa
 from ProstAttentionSlicer import views
 from ProstAttentionSlicer.display import listed_lesions
 from ProstAttentionSlicer.panel.froc_plot import froc_pixmap
@@ -142,7 +142,10 @@ class FindingsSection:
     def _enter_psa(self) -> None:
         text = self._panel.ui.psaEdit.text.strip()
         if result := self._panel.result:
-            result.set_psa(parse_number(text) if text else None)
+            psa = parse_psa(text) if text else None
+            result.set_psa(psa)
+            if text and psa is None:
+                show_text(self._panel.ui.errorLabel, PSA_IS_A_BOUND)
 
     def _pick_row(self) -> None:
         row, result = self._panel.ui.lesionTable.currentRow(), self._panel.result

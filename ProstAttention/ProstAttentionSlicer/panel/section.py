@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import qt
 
-from ProstAttentionLib.errors import InputError, file_problem
+from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.scene_result import SceneResult
 
@@ -66,14 +66,11 @@ class Panel:
 
 def explain(error: Exception) -> str:
     """Return one sentence for the user. A fault of ours is logged too."""
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, OSError):
-        return file_problem(error)
-    # Only its kind and place, since its text may hold patient data.
-    kind, frames = type(error).__name__, traceback.format_tb(error.__traceback__)
-    logging.getLogger(__name__).error("ProstAttention: %s at\n%s", kind, "".join(frames))
-    return f"An unexpected error occurred ({kind}); please report it, with Slicer's error log."
+    if not isinstance(error, InputError | OSError):
+        # Only its kind and place, since its text may hold patient data.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logging.getLogger(__name__).error("ProstAttention: %s at\n%s", type(error).__name__, frames)
+    return describe(error)
 
 
 def show_text(label: qt.QLabel, text: str) -> None:

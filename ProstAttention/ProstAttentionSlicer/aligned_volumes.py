@@ -1,0 +1,43 @@
+"""Shows the ADC where it was measured: moved onto the T2w. The user's volumes stay as they are."""
+
+import math
+
+import slicer
+
+from ProstAttentionLib.geometry import Grid
+from ProstAttentionSlicer import reading_layout
+from ProstAttentionSlicer.images import VolumeNode, fill_volume, follow, world_image
+from ProstAttentionSlicer.record import Record, Role
+from ProstAttentionSlicer.result_nodes import volume_of
+
+_COPIES = {Role.ADC: Role.ALIGNED_ADC, Role.DWI: Role.ALIGNED_DWI}
+_VISIBLE_MM = 1.0
+"""Half an ADC's pixel."""
+_SAME_SLICES_MM = 1.5
+
+
+def show_aligned(record: Record) -> None:
+    """Bring the aligned copies up to date, and put them into the reading layout's views."""
+    shift_mm = record.findings.adc_shift_lps_mm
+    is_moved = math.hypot(*shift_mm) >= _VISIBLE_MM
+    for role, copy_role in _COPIES.items():
+        volume, copy = record[role], record[copy_role]
+        if is_moved and _lies_with(volume, record[Role.ADC]):
+            copy = volume_of(record, copy_role, f"{role} aligned to the T2w")
+            follow(copy, volume)
+            image = world_image(volume)
+            image.SetOrigin(Grid.of(image).moved(shift_mm).origin_mm)
+            fill_volume(copy, image)
+            if reading_layout.replace_in_view(role, volume, copy) and volume.GetDisplayNode():
+                copy.GetDisplayNode().CopyContent(volume.GetDisplayNode())
+        elif copy is not None:
+            reading_layout.replace_in_view(role, copy, volume)
+            slicer.mrmlScene.RemoveNode(copy)
+
+
+def _lies_with(volume: VolumeNode | None, adc: VolumeNode | None) -> bool:
+    """Tell whether a volume has the ADC's slices. Of another scan's offset, nothing is known."""
+    if volume is None or adc is None:
+        return False
+    centres_mm = (Grid.of(world_image(one)).centre_mm for one in (volume, adc))
+    return volume is adc or math.dist(*centres_mm) < _SAME_SLICES_MM

@@ -1,0 +1,95 @@
+"""Finds the DICOM series behind a volume, though a scene stores no path.
+
+A folder's name can be the patient's. So a volume holds its series' fingerprint and UID, and the
+series is looked up among those that this session has opened, and then in Slicer's DICOM database.
+"""
+
+import json
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import slicer
+
+from ProstAttentionLib.dicom.files import file_on_disk
+from ProstAttentionLib.dicom.identity import source_of
+from ProstAttentionLib.dicom.roles import is_adc
+from ProstAttentionLib.dicom.series import Series, list_series
+from ProstAttentionLib.exam import DicomSource
+from ProstAttentionSlicer.images import VolumeNode, flipped, rough_pose
+
+_FINGERPRINT = "ProstAttention.Series"
+_UID = "ProstAttention.SeriesUID"
+_NUMBERING = "ProstAttention.Numbering"
+
+_opened: dict[str, Series] = {}
+
+
+def link(volume: VolumeNode, series: Series) -> None:
+    """Record that a volume was read from a series."""
+    _opened[series.fingerprint] = series
+    volume.SetAttribute(_FINGERPRINT, series.fingerprint)
+    volume.SetAttribute(_UID, series.identity.series_uid)
+
+
+def fingerprint_of(volume: VolumeNode) -> str | None:
+    """Return the fingerprint of the series that a volume is linked to."""
+    return volume.GetAttribute(_FINGERPRINT)
+
+
+def series_of(volume: VolumeNode | None) -> Series | None:
+    """Return the DICOM series behind a volume, whether we or Slicer's DICOM browser loaded it."""
+    if volume is None:
+        return None
+    fingerprint, database = fingerprint_of(volume), getattr(slicer, "dicomDatabase", None)
+    if fingerprint in _opened:
+        return _opened[fingerprint]
+    if database is None:
+        return None
+    if fingerprint is None:
+        instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+        return main_series(map(database.fileForInstance, dict.fromkeys(instances)))
+    # Anonymisers reuse UIDs, so the database's series may be another patient's.
+    found = _series_in(database.filesForSeries(volume.GetAttribute(_UID) or ""))
+    return next((series for series in found if series.fingerprint == fingerprint), None)
+
+
+def main_series(files: Iterable[Path | str]) -> Series | None:
+    """Return the ADC, or else the largest stack, in one series' files if they are all there."""
+    found = _series_in(files)
+    return max(found, key=lambda series: (is_adc(series), len(series.frames)), default=None)
+
+
+def keep_numbering(volume: VolumeNode, series: Series) -> None:
+    """Store each slice's image number, which must not change when the files are out of reach.
+
+    The volume has to lie where the series does.
+    """
+    source = source_of(series)
+    points = [(*flipped(position), 1) for position in source.positions_mm]
+    indices = np.linalg.solve(rough_pose(volume), np.transpose(points)).T.round(2)
+    stored = {"label": series.label, "numbers": source.image_numbers, "at": indices.tolist()}
+    volume.SetAttribute(_NUMBERING, json.dumps(stored))
+
+
+def source_without_files(volume: VolumeNode) -> DicomSource | None:
+    """Return what the scene alone knows of a volume's series, if it came from DICOM."""
+    stored, to_world = json.loads(volume.GetAttribute(_NUMBERING) or "{}"), rough_pose(volume)
+    if not stored:
+        return None
+    positions_mm = tuple(tuple(flipped((to_world @ at).tolist())) for at in stored["at"])
+    return DicomSource("", "", "", stored["label"], (), tuple(stored["numbers"]), positions_mm)
+
+
+def _series_in(files: Iterable[Path | str]) -> list[Series]:
+    paths = tuple(map(Path, files))
+    on_disk = [file for path in paths if (file := file_on_disk(path))]
+    if not paths or len(on_disk) < len(paths):
+        return []
+    return _read_series(paths, max(file.stat().st_mtime_ns for file in on_disk))
+
+
+@lru_cache(maxsize=6)
+def _read_series(paths: tuple[Path, ...], _modified: int) -> list[Series]:
+    return list_series(paths).series
