@@ -15,7 +15,7 @@ from ProstAttentionLib.reading.inputs import read_pair
 from ProstAttentionLib.review import Review
 from ProstAttentionLib.revision import Outlines, remeasure
 from support.dicom_reader import assert_exports_match
-from support.dicom_writer import ADC, T2W, enhanced, save, series
+from support.dicom_writer import ADC, T2W, save, series
 from support.images import array, reordered
 
 HOSTILE = '=1+1 <script>alert("ü")</script>'
@@ -54,10 +54,10 @@ def test_dicom_exports_are_valid_and_read_back_to_the_same_masks(exported, revie
     assert_exports_match(exported, reviewed)
 
 
-@pytest.mark.parametrize("form", ["enhanced", "rows and columns swapped", "no lesion"])
+@pytest.mark.parametrize("form", ["rows and columns swapped", "no lesion"])
 def test_other_sources_and_no_lesion(phantom, tmp_path, form):
     t2w = reordered(phantom.t2w, (1, 0, 2), (False,) * 3) if "swapped" in form else phantom.t2w
-    files = enhanced(series(t2w, 4, T2W)) if form == "enhanced" else series(t2w, 4, T2W)
+    files = series(t2w, 4, T2W)
     source = save(files + series(phantom.adc, 7, ADC), tmp_path / "study")
     result = analyze(source, threshold=1.0 if form == "no lesion" else 0.0)
     save_result(result, tmp_path / "out", EXPORT_FILES)
@@ -136,7 +136,9 @@ def test_the_report_is_self_contained_and_keeps_the_readers_text_as_text(exporte
 
 def test_the_patient_can_be_left_out_of_the_report(study, command, tmp_path):
     assert command("run", study, "-o", tmp_path, "--export", "Report", "--anonymous-report")[0] == 0
-    assert not re.search("Müller|PRIVATE|2024-01", (tmp_path / "report.html").read_text())
+    assert not re.search(
+        "Müller|PRIVATE|2024-01|Sequence A", (tmp_path / "report.html").read_text()
+    )
 
 
 def test_a_note_cannot_run_as_a_formula(exported):

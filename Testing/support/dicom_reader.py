@@ -14,6 +14,11 @@ from ProstAttentionLib.geometry import Grid
 from support.images import array
 
 
+def assert_same_image(read, written, scale=1.0):
+    np.testing.assert_allclose(array(read), array(written) * scale, rtol=1e-5)
+    assert Grid.of(read).corners_of() == pytest.approx(Grid.of(written).corners_of(), abs=1e-3)
+
+
 def expected_masks(result):
     lesions = [array(result.candidates) == lesion.id for lesion in result.findings.reported]
     return [array(result.gland) > 0, *lesions]

@@ -2,15 +2,22 @@
 
 import copy
 import tempfile
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom import Dataset, FileMetaDataset
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
+from ProstAttentionLib.dicom.identity import source_of
 from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.reading.dicom_inputs import list_study
 from support.images import array, with_voxels
 
 PATIENT = {"PatientName": "Müller^Jörg", "PatientID": "0042-PRIVATE"}
@@ -70,15 +77,43 @@ def series(image, number, kind, **attributes):
         dataset.add_new("PixelData", "OW", pixels.tobytes())
         dataset.file_meta = FileMetaDataset()
         dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        dataset.file_meta.MediaStorageSOPClassUID = MRImageStorage
         datasets.append(dataset)
     return datasets
 
 
-def enhanced(datasets):
+def changed(datasets, **attributes):
+    """Set attributes, valid or not. None removes one, and bytes are written as they are."""
+    for dataset in datasets:
+        for keyword, value in attributes.items():
+            tag = Tag(keyword)
+            dataset.pop(tag, None)
+            if isinstance(value, bytes):
+                even, vr = value + b" " * (len(value) % 2), dictionary_VR(tag)[:2]
+                dataset[tag] = RawDataElement(tag, vr, len(even), even, 0, False, True)
+                # Otherwise pydicom converts each value before it writes it.
+                with warnings.catch_warnings(action="ignore"):
+                    dataset.set_original_encoding(False, True, dataset._character_set)
+            elif value is not None:
+                with warnings.catch_warnings(action="ignore"):
+                    setattr(dataset, keyword, value)
+    return datasets
+
+
+def private(datasets, creator, tag, vr, value):
+    """Add a private attribute, and reserve the block that its tag lies in."""
+    for dataset in datasets:
+        dataset.add_new((tag >> 16, tag >> 8 & 0xFF), "LO", creator)
+        dataset.add_new(tag, vr, value)
+    return datasets
+
+
+def enhanced(datasets, *, share_geometry=True):
     """Merge classic slices into one multi-frame data set, in a shuffled order."""
     frames = [datasets[index] for index in np.random.default_rng(0).permutation(len(datasets))]
     merged, first = copy.deepcopy(frames[0]), frames[0]
     merged.SOPClassUID, merged.NumberOfFrames = EnhancedMRImageStorage, len(frames)
+    merged.file_meta.MediaStorageSOPClassUID = EnhancedMRImageStorage
     merged.PixelData = b"".join(frame.PixelData for frame in frames)
     shared = item(
         PixelMeasuresSequence=[item(PixelSpacing=first.PixelSpacing, SliceThickness=3)],
@@ -96,6 +131,11 @@ def enhanced(datasets):
         )
         for frame in frames
     ]
+    if not share_geometry:
+        for keyword in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
+            for groups in merged.PerFrameFunctionalGroupsSequence:
+                groups[keyword] = copy.deepcopy(shared[keyword])
+            del shared[keyword]
     for classic in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "EchoTime"):
         del merged[classic]
     return [merged]
@@ -123,7 +163,10 @@ def save(datasets, folder):
     """Save under names that tell nothing, and return the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     for dataset in datasets:
-        dataset.save_as(folder / f"IM{dataset.SOPInstanceUID[-9:]}", enforce_file_format=True)
+        dataset.preamble = bytes(128)
+        dataset.file_meta.FileMetaInformationGroupLength = 0
+        with warnings.catch_warnings(action="ignore"):
+            dataset.save_as(folder / f"IM{len(list(folder.iterdir())) * 7919 % 10007}")
     return folder
 
 
@@ -133,3 +176,18 @@ def write_study(exam, folder):
     save(series(exam.adc, 7, ADC), folder / "adc")
     save(series(weighted(exam.adc, 1400), 6, DWI, DiffusionBValue=1400.0), folder / "dwi")
     return folder
+
+
+def small_pair(exam):
+    """Return a T2w and an ADC that are quick to write."""
+    return exam.t2w[100:140, 100:150, 6:14], exam.adc[36:60, 40:56, 6:14]
+
+
+def on_source(result, t2w_files, folder):
+    """Return a result as if its T2w had been read from these data sets."""
+    (found,) = list_study(save(t2w_files, folder)).series
+    return with_source(result, source_of(found))
+
+
+def with_source(result, source):
+    return replace(result, exam=replace(result.exam, source=source))

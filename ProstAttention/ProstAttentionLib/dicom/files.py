@@ -96,7 +96,7 @@ def study_files(path: Path) -> StudyFiles:
         for file in limits.files_under(path):
             if file != path and _is_litter(file.relative_to(path)):
                 continue
-            if not (_is_archive(file) or (file == path and _starts_as_archive(file))):
+            if not (_is_archive(file) or (file == path and _starts_as_archive(file, opener))):
                 found.paths.append(file)
                 continue
             for size in _add_members(file, found, opener, depth=1):
@@ -134,13 +134,18 @@ def _members(path: Path, opener: Opener, depth: int) -> list[zipfile.ZipInfo]:
         raise FlawError(Flaw(cause, _UNPACK))
     try:
         members = opener.archive(path).infolist()
+        # What opens of a cut archive may be just the last archive that lies whole inside it.
+        is_inner = min((member.header_offset for member in members), default=0) > 0
+        is_cut = is_inner and _starts_as_archive(path, opener)
     except PermissionError:
         raise
     except UnicodeDecodeError:
         raise FlawError(Flaw("has file names that are not valid text", _UNPACK)) from None
     except Exception:  # noqa: BLE001
         # Each decompressor has errors of its own.
-        raise FlawError(DAMAGED._replace(remedy="copy it again")) from None
+        is_cut = True
+    if is_cut:
+        raise FlawError(DAMAGED._replace(remedy="copy it again"))
     if any(member.flag_bits & _ENCRYPTED_FLAG for member in members):
         raise FlawError(Flaw("is encrypted", _UNPACK))
     if any(member.compress_type not in _READABLE_METHODS for member in members):
@@ -160,8 +165,8 @@ def _is_archive(name: PurePath) -> bool:
     return name.suffix.lower() == ".zip"
 
 
-def _starts_as_archive(path: Path) -> bool:
-    with path.open("rb") as stream:
+def _starts_as_archive(path: Path, opener: Opener) -> bool:
+    with opener.open(path) as stream:
         return stream.read(4) == b"PK\x03\x04"
 
 

@@ -27,6 +27,8 @@ _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
 
 def read_header(path: Path, opener: Opener) -> tuple[Dataset, bool] | None:
     """Return an MR image's header and whether pixels follow it, or None for any other file."""
+    if path.name.upper() == "DICOMDIR":
+        return None
     is_dicom = True
     try:
         with opener.open(path) as stream:
@@ -41,7 +43,7 @@ def read_header(path: Path, opener: Opener) -> tuple[Dataset, bool] | None:
         raise
     except Exception:  # noqa: BLE001
         # A stray file can break the parser in any way. Only a DICOM one is worth a word.
-        if is_dicom and path.name.upper() != "DICOMDIR":
+        if is_dicom:
             raise FlawError(DAMAGED) from None
         return None
     is_image = "Rows" in header or sop_class(header) in _MR_IMAGE_CLASSES

@@ -113,7 +113,11 @@ def _decompress(dataset: Dataset, content: bytes, shape: tuple[int, int, int]) -
             if syntax == uid.RLELossless:
                 # pydicom checks the size of what it decodes, where GDCM would abort.
                 return np.reshape(pydicom.pixels.pixel_array(bare), shape)
-            _check_coded_size(bare)
+            if (bits := _coded_bits(bare)) <= 8:
+                # An encoder may use fewer bits than the header allocates.
+                bare.BitsAllocated, bare.BitsStored, bare.HighBit = 8, 8, 7
+            elif bare.BitsAllocated != 8 * math.ceil(bits / 8):
+                raise FlawError(_MISMATCH)
             bare.save_as(copy, enforce_file_format=True)
             with native_path(copy) as name:
                 image = sitk.ReadImage(name, imageIO="GDCMImageIO")
@@ -122,8 +126,9 @@ def _decompress(dataset: Dataset, content: bytes, shape: tuple[int, int, int]) -
             raise FlawError(_UNDECODED) from None
 
 
-def _check_coded_size(bare: Dataset) -> None:
-    """Compare the header with each JPEG stream's own, since GDCM may abort if they differ."""
+def _coded_bits(bare: Dataset) -> int:
+    """Return the JPEG streams' bit depth. GDCM may abort unless their size is the header's."""
+    bits = 0
     frames = list(generate_frames(bare.PixelData, number_of_frames=bare.NumberOfFrames))
     for coded in frames:
         if bare.file_meta.TransferSyntaxUID in uid.JPEG2000TransferSyntaxes:
@@ -134,6 +139,6 @@ def _check_coded_size(bare: Dataset) -> None:
             while struct.unpack_from(">H", coded, start)[0] not in _JPEG_FRAME_MARKERS:
                 start += 2 + struct.unpack_from(">2xH", coded, start)[0]
             bits, rows, columns = struct.unpack_from(">4xBHH", coded, start)
-        stated = (bare.NumberOfFrames, bare.Rows, bare.Columns, bare.BitsAllocated)
-        if (len(frames), rows, columns, 8 * math.ceil(bits / 8)) != stated:
+        if (len(frames), rows, columns) != (bare.NumberOfFrames, bare.Rows, bare.Columns):
             raise FlawError(_MISMATCH)
+    return bits

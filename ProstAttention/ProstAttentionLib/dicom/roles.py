@@ -13,7 +13,7 @@ _SHORTEST_T2_REPETITION_MS = 900
 _LOWEST_CALCULATED_B = 1000
 _OTHER_MAP_TYPES = {"EADC", "EXP", "OTHER_MAP", "T2 MAP", "T2_MAP", "T2MAP", *TENSOR_TYPES}
 _DIFFUSION_TYPES = {"DIFFUSION", "TRACEW", "ADC", "EADC", "ISOTROPIC", *TENSOR_TYPES}
-_COMPLEX_PARTS = {"P", "PHASE", "R", "I"}
+COMPLEX_PARTS = {"P", "PHASE", "R", "I"}
 
 
 def is_adc(series: Series) -> bool:
@@ -56,7 +56,7 @@ def why_not_a_stack(series: Series) -> str | None:
         return "a localiser"
     if kinds & {"MOSAIC", "VFRAME"}:
         return "a mosaic"
-    if kinds & _COMPLEX_PARTS:
+    if kinds & COMPLEX_PARTS and "M" not in kinds:
         return "not a magnitude image"
     if abs(series.normal[2]) < _AXIAL_COSINE:
         return "not axial"

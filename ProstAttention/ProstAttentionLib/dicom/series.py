@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from ProstAttentionLib.dicom.attributes import number, quiet, text
+from ProstAttentionLib.dicom.attributes import quiet, text
 from ProstAttentionLib.dicom.b_values import leaves_b0_untagged
 from ProstAttentionLib.dicom.files import DAMAGED, Flaw, FlawError, Opener
 from ProstAttentionLib.dicom.frames import Frame, frames_of, size_of
 from ProstAttentionLib.dicom.headers import read_header
+from ProstAttentionLib.dicom.roles import COMPLEX_PARTS
 from ProstAttentionLib.dicom.stack import (
     FEWEST_SLICES,
     SAME_POSITION_MM,
@@ -24,7 +25,7 @@ from ProstAttentionLib.dicom.stack import (
 
 __all__ = ["Listing", "Series", "list_series"]
 
-_KINDS = frozenset({"ADC", "EADC", "FA", "LOCALIZER", "OTHER_MAP", "P", "PHASE", "R", "I"})
+_KINDS = frozenset({"ADC", "EADC", "FA", "LOCALIZER", "OTHER_MAP", *COMPLEX_PARTS})
 """Image types that one series can hold side by side. Philips stores the ADC inside the DWI's."""
 _GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PerFrameFunctionalGroupsSequence")
 
@@ -83,7 +84,8 @@ def list_series(files: Iterable[Path]) -> Listing:
 def _add(stacks: dict[object, list[Series]], part: Series) -> None:
     """Stack images that agree in everything by which two series could be told apart."""
     first = part.frames[0]
-    group = stacks[part.identity, _kind(part), number(part.places, "RepetitionTime")]
+    scan = (part.value("SeriesTime"), part.value("RepetitionTime"))
+    group = stacks[part.identity, _kind(part), scan]
     if series := next((one for one in group if same_geometry(one.frames[0], first)), None):
         series.frames += part.frames
     else:
@@ -121,7 +123,7 @@ def _images(series: Series) -> dict[object, Frame]:
 
 def _rejoined(parts: list[Series]) -> list[Series]:
     """Return to their series the slices that one odd attribute has set apart."""
-    whole: dict[int, Series] = {}
+    whole = []
     kin: dict[object, list[Series]] = defaultdict(list)
     for part in sorted(parts, key=lambda part: -len(part.frames)):
         marks = (part.identity.series_uid, part.number)
@@ -129,10 +131,10 @@ def _rejoined(parts: list[Series]) -> list[Series]:
         if host := next(hosts, None):
             host.frames += part.frames
             continue
-        whole[id(part)] = part
+        whole.append(part)
         for mark in marks:
             kin[mark].append(part)
-    return list(whole.values())
+    return whole
 
 
 def _continues(part: Series, host: Series) -> bool:

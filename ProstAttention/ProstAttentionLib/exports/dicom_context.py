@@ -70,7 +70,7 @@ def patient_and_study(files: Sequence[Dataset], patient_id: str) -> Dataset:
 
 def is_uid(value: str) -> bool:
     """Tell whether a UID can be referred to. Archives accept leading zeros, so those pass."""
-    return re.fullmatch(r"(?!.{65})[0-9]+(\.[0-9]+)*", value) is not None
+    return re.fullmatch(r"(?!.{65})(?=.*[1-9])[0-9]+(\.[0-9]+)+", value) is not None
 
 
 def shared_uid(files: Sequence[Dataset], keyword: str) -> str:

@@ -121,7 +121,7 @@ def _reopened(source: DicomSource | None) -> Series:
 
 
 def _series_header(series: Series, grid: Grid, series_uid: str) -> Dataset:
-    header, step_mm = Dataset(), grid.spacing_mm[2]
+    header, step_mm = Dataset(), round(grid.spacing_mm[2], 4)
     header.SOPClassUID, header.Modality = uid.MRImageStorage, "MR"
     header.SeriesInstanceUID = series_uid
     header.Columns, header.Rows = grid.size[:2]

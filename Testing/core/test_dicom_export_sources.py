@@ -1,0 +1,107 @@
+import pydicom
+import pytest
+
+from ProstAttentionLib import InputError
+from ProstAttentionLib.exports.dicom_objects import write_dicom_objects
+from support.dicom_reader import assert_exports_match, validation_errors
+from support.dicom_writer import T2W, changed, enhanced, item, on_source, save, series
+
+NAMES = ("seg", "sr", "rtstruct")
+
+
+@pytest.fixture
+def few(phantom):
+    """Some of the T2w's middle, which is quick to export against."""
+    return series(phantom.t2w[100:140, 100:150, 9:14], 4, T2W)
+
+
+def export(result, folder):
+    paths = {name: folder / f"{name}.dcm" for name in NAMES}
+    write_dicom_objects(result, paths, NAMES)
+    return [pydicom.dcmread(path) for path in paths.values()]
+
+
+def assert_valid(folder):
+    assert [validation_errors(folder / f"{name}.dcm") for name in NAMES] == [[], [], []]
+
+
+def test_enhanced_files_are_referred_to_frame_by_frame(phantom, result, tmp_path):
+    slices = series(phantom.t2w, 4, T2W)
+    files = enhanced(slices[:10], share_geometry=False) + enhanced(slices[10:])
+    segmentation, *_ = export(on_source(result, files, tmp_path / "t2w"), tmp_path)
+    assert_exports_match(tmp_path, result)
+    by_uid = {file.SOPInstanceUID: file for file in files}
+    assert len(segmentation.ReferencedSeriesSequence[0].ReferencedInstanceSequence) == 2
+    for groups in segmentation.PerFrameFunctionalGroupsSequence:
+        (image,) = groups.DerivationImageSequence[0].SourceImageSequence
+        frames = by_uid[image.ReferencedSOPInstanceUID].PerFrameFunctionalGroupsSequence
+        ours, theirs = (
+            one.PlanePositionSequence[0].ImagePositionPatient
+            for one in (groups, frames[image.ReferencedFrameNumber - 1])
+        )
+        assert list(ours) == pytest.approx(list(theirs))
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [
+        (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎"),
+        (["", "ISO 2022 IR 149"], "Hong^Gildong=洪^吉洞=홍^길동"),
+        ("GB18030", "Wang^XiaoDong=王^小东"),
+        ("", "Doe^John"),
+    ],
+)
+def test_the_name_stays_intact_in_any_character_set(result, few, tmp_path, character_set, name):
+    changed(few, SpecificCharacterSet=character_set, PatientName=name)
+    objects = export(on_source(result, few, tmp_path / "t2w"), tmp_path)
+    assert [str(one.PatientName) for one in objects] == [name] * 3
+    assert_valid(tmp_path)
+
+
+def test_invalid_attributes_are_left_empty_and_the_issuer_is_kept(result, few, tmp_path):
+    odd = {"PatientBirthDate": b"00000000", "PatientSex": "U", "StudyID": "x" * 40}
+    issuer = item(UniversalEntityID="2.25.5", UniversalEntityIDType="ISO")
+    changed(few, **odd, SliceThickness="", StudyTime=b"12:30:00", SOPClassUID=None)
+    changed(few, IssuerOfPatientID="SITE", IssuerOfPatientIDQualifiersSequence=[issuer])
+    few[1].ImageOrientationPatient = [round(v + 1e-8, 8) for v in few[1].ImageOrientationPatient]
+    objects = export(on_source(result, few, tmp_path / "t2w"), tmp_path)
+    for one in objects:
+        assert all(one[keyword].is_empty for keyword in odd)
+        assert (one.IssuerOfPatientID, one.StudyTime) == ("SITE", "123000")
+        assert one.IssuerOfPatientIDQualifiersSequence[0] == issuer
+    assert objects[0].SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SliceThickness == 3
+    assert_valid(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ({"FrameOfReferenceUID": ""}, "frame of reference"),
+        ({"FrameOfReferenceUID": None}, "frame of reference"),
+        ({"SOPInstanceUID": "2.25.9"}, "SOPInstanceUID"),
+        ({"SeriesInstanceUID": ""}, "SeriesInstanceUID"),
+        ({"StudyInstanceUID": b"anonymous"}, "StudyInstanceUID"),
+    ],
+)
+def test_nothing_is_written_without_uids_to_refer_to(result, few, tmp_path, attributes, cause):
+    with pytest.raises(InputError, match=f"no valid {cause}"):
+        export(on_source(result, changed(few, **attributes), tmp_path / "t2w"), tmp_path)
+    assert not list(tmp_path.glob("*.dcm"))
+
+
+def test_files_that_became_another_patients_are_not_referred_to(result, few, tmp_path):
+    result = on_source(result, few, tmp_path / "t2w")
+    (tmp_path / "t2w").rename(tmp_path / "gone")
+    with pytest.raises(InputError, match="no longer there"):
+        export(result, tmp_path)
+    save(changed(few, PatientID="other"), tmp_path / "t2w")
+    with pytest.raises(InputError, match="have changed"):
+        export(result, tmp_path)
+
+
+def test_a_librarys_failure_is_one_sentence_without_its_text(result, few, tmp_path, monkeypatch):
+    monkeypatch.setattr("highdicom.seg.Segmentation", lambda **_: int("born 19500131"))
+    with pytest.raises(InputError, match="could not be built") as raised:
+        export(on_source(result, few, tmp_path / "t2w"), tmp_path)
+    assert "1950" not in str(raised.value)
+    assert raised.value.__suppress_context__
