@@ -83,7 +83,9 @@ def main():
             command = [*PROSTATTENTION, "train", options.cohort, "-o", run, *budget, *arguments]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         metrics = json.loads((run / "out-of-fold/metrics.json").read_text())
-        states = (torch.load(path)["status"] for path in run.glob("training/*/network.checkpoint"))
+        states = (
+            torch.load(path)["status"] for path in run.glob("training/fold-*/network.checkpoint")
+        )
         drawn = np.mean([state["rounds"] for state in states]) * SCANS_PER_ROUND
         refused = sum("gave no result" in note for note in metrics["notes"])
         cells = detection_cells(load_model(run).manifest.calibration)

@@ -1,4 +1,4 @@
-"""Stresses the fold models of a training run, and compares their ensemble with them.
+"""Stresses the fold models of a training run, and compares the shipped network with them.
 
 Each exam goes to the fold that never saw it, at the thresholds of the unchanged exams.
 """
@@ -65,9 +65,9 @@ def main():
     parser.add_argument("cohort", type=Path)
     parser.add_argument("model", type=Path, help="the output folder of prostattention train")
     options = parser.parse_args()
-    ensemble = load_model(options.model)
+    shipped = load_model(options.model)
     folds = fold_models(options.model)
-    calibration = ensemble.manifest.calibration
+    calibration = shipped.manifest.calibration
     point = calibration.at_false_positives(1)
 
     held_out, unseen = split_cohort(options.cohort, options.model)
@@ -83,7 +83,7 @@ def main():
         )
     for name, model in (
         *((f"fold {n}", m) for n, m in enumerate(folds, 1)),
-        ("ensemble", ensemble),
+        ("shipped", shipped),
     ):
         results = [analyze(member.read_images(), model=model) for member in unseen]
         scores = [one.score for result in results for one in result.findings.lesions]

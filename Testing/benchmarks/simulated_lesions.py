@@ -1,6 +1,6 @@
 """Paints lesions into held-out glands, and counts how many each run's folds find.
 
-It has the numbers to tell two runs apart, which 7 real lesions have not. It is no accuracy.
+It has the numbers to tell two runs apart, which a few real lesions have not. It is no accuracy.
 """
 
 import argparse

@@ -84,7 +84,16 @@ def batch(channels, lesion=0.0, weight=1.0):
     ones = torch.ones(2, 32, 32)
     grade = torch.full((2, 32, 32), -1, dtype=torch.int8)
     inputs = torch.rand(2, channels, 32, 32)
-    return Batch(inputs, ones, 0 * ones, torch.ones(2, 1, 1), lesion * ones, weight * ones, grade)
+    return Batch(
+        inputs,
+        ones,
+        0 * ones,
+        torch.ones(2, 1, 1),
+        lesion * ones,
+        weight * ones,
+        grade,
+        lesion * ones == 0,
+    )
 
 
 def test_the_warm_up_trains_the_gland_decoder_alone():

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -17,7 +18,7 @@ from ProstAttentionLib.network.ensemble import new_network
 from ProstAttentionLib.simulation.brush import Brush
 from ProstAttentionLib.simulation.lesions import add_cancer, add_nodule, add_other_mimic
 from ProstAttentionLib.simulation.phantom import pelvis
-from ProstAttentionLib.training import presets, samples
+from ProstAttentionLib.training import cross_validation, presets, samples
 from ProstAttentionLib.training.folds import assign_folds
 from ProstAttentionLib.training.loop import Job, fit
 from ProstAttentionLib.training.model_writer import write_model
@@ -129,11 +130,8 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     assert status == 0
     assert "Fold 2 network: 100%" in text
     manifest, bundled = load_model(out).manifest, load_model().manifest
-    assert (manifest.members, manifest.calibration.patients, manifest.calibration.lesions) == (
-        1,
-        5,
-        6,
-    )
+    curve = manifest.calibration
+    assert (manifest.members, curve.patients, curve.exams, curve.lesions) == (1, 4, 5, 6)
     assert set(bundled.provenance.trained_on) < set(manifest.provenance.trained_on)
     assert bundled.provenance.licence in manifest.provenance.licence
     assert analyze(phantom.t2w, phantom.adc, model=out).findings.lesions[0].side == "left"
@@ -160,7 +158,7 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     assert command(*longer, "--folds", 2)[0] == 0
     continued = load_model(tmp_path / "longer").manifest
     assert continued.version != manifest.version
-    assert continued.calibration.patients == 5
+    assert continued.calibration.exams == 5
 
 
 def test_the_paper_preset_trains_into_a_model_that_runs(
@@ -193,6 +191,71 @@ def test_the_paper_preset_trains_into_a_model_that_runs(
 )
 def test_an_impossible_plan_is_refused_before_training(cohort, refusal, tmp_path, options, cause):
     assert cause in refusal("train", cohort, "-o", tmp_path, *options)
+
+
+class TrainingStartedError(BaseException):
+    """Carries the jobs out of a run, in place of fitting them."""
+
+
+@pytest.fixture
+def planned_jobs(command, monkeypatch):
+    def stop(jobs, *_):
+        raise TrainingStartedError(jobs)
+
+    def plan(*arguments):
+        with pytest.raises(TrainingStartedError) as stopped:
+            command("train", *arguments)
+        return stopped.value.args[0]
+
+    monkeypatch.setattr(cross_validation, "fit_all", stop)
+    return plan
+
+
+def test_copies_and_exams_without_an_adc_follow_their_patients_fold(cohort, planned_jobs, tmp_path):
+    # B has a copy of A's exam and one of C's, and C also has a T2w alone.
+    alone = tmp_path / "alone.nii.gz"
+    sitk.WriteImage(exam_images(5)["t2w"], alone)
+    rows = ["id,patient,t2w,adc,gland,lesions"]
+    for number, (patient, exam) in enumerate(zip("ABBCDE", "112234", strict=True)):
+        files = (cohort / f"00{exam}/{name}.nii.gz" for name in rows[0].split(",")[2:])
+        rows.append(f"{number},{patient},{','.join(map(str, files))}")
+    rows.append(f"6,C,{alone},,{cohort / '001/gland.nii.gz'},")
+    (tmp_path / "cohort.csv").write_text("\n".join(rows))
+
+    jobs = planned_jobs(tmp_path / "cohort.csv", "-o", tmp_path / "out", "--folds", 2)
+    folds = [jobs[f"Fold {fold} network"].sources for fold in (1, 2)]
+    (without, _), (linked, t2w_only) = sorted((len(s.scans), len(s.t2w_only)) for s in folds)
+    assert (without, linked, t2w_only) in [(1, 5, 1), (2, 4, 1)]
+    assert not {*folds[0].scans, *folds[0].t2w_only} & {*folds[1].scans, *folds[1].t2w_only}
+    final = jobs["Final network"]
+    assert (len(final.sources.scans), len(final.sources.t2w_only)) == (6, 1)
+    assert final.follows == jobs["Fold 1 network"].checkpoint
+
+
+def moved_away(path):
+    image = sitk.ReadImage(path)
+    image.SetOrigin(np.add(image.GetOrigin(), 500).tolist())
+    sitk.WriteImage(image, path)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda exam: moved_away(exam / "lesions.nii.gz"),
+        lambda exam: (exam / "adc.nii.gz").unlink(),
+        lambda exam: sitk.WriteImage(sitk.ReadImage(exam / "adc.nii.gz") * 2, exam / "adc.nii.gz"),
+    ],
+    ids=["lesion outside the image", "no ADC", "implausible ADC"],
+)
+@pytest.mark.usefixtures("planned_jobs")
+def test_a_cohort_that_cannot_calibrate_is_refused_before_training(
+    cohort, refusal, tmp_path, spoil
+):
+    site = shutil.copytree(cohort, tmp_path / "site")
+    (site / "003/lesions.nii.gz").unlink()
+    spoil(site / "001")
+    options = ("--folds", 2, "--preset", "unet")
+    assert "Calibration needs" in refusal("train", site, "-o", tmp_path / "out", *options)
 
 
 @pytest.mark.parametrize("preset", ["unet-3d", "resnet-3d"])

@@ -155,7 +155,7 @@ class Brush:
         if not touched.any():
             return
         # Most findings are small, so working in their box saves most of the time.
-        shadow, margin = touched.any(axis=0), round(3 / pixel_mm)
+        shadow, margin = np.asarray(touched.any(axis=0)), round(3 / pixel_mm)
         box = tuple(
             slice(max(span[0] - reach, 0), span[-1] + reach + 1)
             for span, reach in zip(

@@ -52,7 +52,7 @@ class Scan:
         """
         centres, spreads = self.gland_moments()
         spacing_mm = np.array([self.slice_mm, self.pixel_mm, self.pixel_mm])
-        steps = np.indices(self.gland.shape, sparse=True)
+        steps = np.ix_(*map(np.arange, self.gland.shape))
         offsets_mm = [
             ((step - centre) * size).astype(np.float32)
             for step, centre, size in zip(steps, centres, spacing_mm, strict=True)

@@ -69,7 +69,7 @@ class CrossValidation:
         if alone := sum(not self._entries[one.id].has_adc for one in self._members):
             self._report(f"Exams with a T2w alone, which take no part in the curve: {alone}")
         self._report(f"Training {len(folds)} folds on the {'CPU' if device == 'cpu' else 'GPU'}")
-        jobs = {}
+        jobs: dict[str, Job] = {}
         for name in self._recipes:
             jobs |= {f"Fold {fold + 1} {name}": self._job(name, fold, device) for fold in folds}
             jobs[f"Final {name}"] = self._final_job(name, device)

@@ -27,7 +27,7 @@ def with_endorectal_coil(scan: Scan, rng: np.random.Generator) -> Scan:
     # Tissue at the balloon's skin came from `squeeze_mm` further in; farther out, less and less.
     pushed = squeeze_mm * np.exp(-np.maximum(beyond_mm, 0) / rng.uniform(14, 35))
     pushed = pushed / np.maximum(distance_mm, radii_mm) / scan.pixel_mm
-    _, rows, columns = np.indices(gland.shape, sparse=True)
+    _, rows, columns = np.ix_(*map(np.arange, gland.shape))
     positions = np.stack([columns - pushed * across, rows - pushed * down], axis=-1)
     scan = warp(scan, positions.astype(np.float32))
 
@@ -56,6 +56,6 @@ def with_endorectal_coil(scan: Scan, rng: np.random.Generator) -> Scan:
 def _back_of_gland_mm(scan: Scan, backward: np.typing.NDArray[np.float32], depth: float) -> float:
     """Return how far behind its centre the gland ends, near the midline."""
     column, reach = round(scan.gland_moments()[0][2]), round(5 / scan.pixel_mm)
-    rows = (scan.gland[:, :, max(column - reach, 0) : column + reach + 1] > 0.5).any(axis=2)
+    rows = scan.gland[:, :, max(column - reach, 0) : column + reach + 1].max(axis=2) > 0.5
     ends = [backward.ravel()[one].max() for one in rows if one.any()]
     return float(np.percentile(ends, 60)) if ends else depth

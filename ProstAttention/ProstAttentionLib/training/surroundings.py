@@ -49,7 +49,7 @@ def surrounded(guest: Scan, host: Scan, *, with_t2w: bool = True) -> Scan:
     gland, host_gland, imaged = guest.gland > 0.5, host.gland > 0.5, guest.t2w > 0
     if not gland.any():
         return guest
-    shadow = imaged.any(axis=0).astype(np.float32)
+    shadow = np.asarray(imaged.any(axis=0), np.float32)
     own = np.maximum(np.clip(2.2 * blur(shadow, 2.5 / guest.pixel_mm) - 1.2, 0, 1), guest.gland)
     own *= shadow
     adc = lent(host.adc, adc_level(guest.adc, gland) / adc_level(host.adc, host_gland))
@@ -70,4 +70,4 @@ def _padded(scan: Scan, shape: tuple[int, ...]) -> Scan:
     widths = [(0, 0), *((count, count) for count in missing)]
     arrays = {name: np.pad(getattr(scan, name), widths) for name in ("t2w", "adc", *SOFT_LABELS)}
     arrays["lesion_weight"] = np.pad(scan.lesion_weight, widths, constant_values=1)
-    return replace(scan, grade=np.pad(scan.grade, widths, constant_values=NO_GRADE), **arrays)
+    return replace(scan, grade=np.pad(scan.grade, widths, constant_values=NO_GRADE), **arrays)  # type: ignore[arg-type]

@@ -152,4 +152,5 @@ def _key(member: Member) -> str:
     """Name an exam's cache files. The name changes with its files, and never shows its ID."""
     files = (value for value in vars(member).values() if isinstance(value, Path))
     states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in files if f.exists())]
-    return hashlib.sha256(repr((member.id, member.case_isup, states)).encode()).hexdigest()[:16]
+    facts = (member.id, member.case_isup, member.label_names, member.volumes)
+    return hashlib.sha256(repr((*facts, states)).encode()).hexdigest()[:16]
