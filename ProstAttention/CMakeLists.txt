@@ -236,6 +236,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/studies.py
   ProstAttentionSlicer/terminology.py
   ProstAttentionSlicer/views.py
+  ProstAttentionSlicer/volume_files.py
   ProstAttentionSlicer/widget.py
   )
 

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from pathlib import Path
 
 import numpy as np
 import slicer
@@ -14,7 +13,6 @@ from ProstAttentionLib.dicom.volumes import series_grid
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.exam import SIMULATED_KEY, DicomSource
 from ProstAttentionLib.reading.dicom_inputs import check_roles, dwi_given_as_adc
-from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionSlicer.dicom_links import keep_numbering, series_of, source_without_files
 from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
@@ -49,18 +47,6 @@ def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
         image.SetMetaData(SIMULATED_KEY, "true")
     notes, choices = remarks("notes", t2w, adc), remarks("series", t2w, adc)
     return ImagePair(image, world_image(adc), notes, _unmoved_source(t2w), choices)
-
-
-def check_files(t2w: VolumeNode, adc: VolumeNode) -> None:
-    """Refuse NIfTI files that the core refuses.
-
-    Slicer guesses a missing orientation, and fills in a cut file, without a word.
-    """
-    for role, volume in (("T2w", t2w), ("ADC", adc)):
-        storage = volume.GetStorageNode()
-        path = Path(storage.GetFullNameFromFileName() if storage else "")
-        if image_suffix(path) in (".nii", ".nii.gz") and path.is_file():
-            read_image_file(path, role)
 
 
 def volume_named_like(role: str) -> VolumeNode | None:

@@ -25,13 +25,14 @@ from ProstAttentionSlicer.aligned_volumes import show_aligned
 from ProstAttentionSlicer.dicom_links import series_of
 from ProstAttentionSlicer.earlier_scenes import without_descriptions
 from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
-from ProstAttentionSlicer.inputs import check_files, image_pair
+from ProstAttentionSlicer.inputs import image_pair
 from ProstAttentionSlicer.job import BatchJob, Job
 from ProstAttentionSlicer.process import model_options
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.result_nodes import build_surfaces
 from ProstAttentionSlicer.scene_result import SceneResult
 from ProstAttentionSlicer.studies import OpenedStudy, link_member, load_member, load_study
+from ProstAttentionSlicer.volume_files import check_against_file
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         """Start an analysis and return at once. Poll or cancel it through its `job`."""
         pair = image_pair(t2w, adc)
         _ensure_packages(device)
-        check_files(t2w, adc)
+        check_against_file(t2w, "T2w")
+        check_against_file(adc, "ADC")
         return Run(Job(pair, model_options(model, device)), t2w, adc, pair, model)
 
     def finish(self, run: Run, *, with_surfaces: bool = True) -> SceneResult:

@@ -32,6 +32,7 @@ NOT_ASSESSED = replace(
     GLAND_SEGMENT, id="not-assessed", name="Not assessed", colour=(150, 150, 150)
 )
 
+_SAME_ML = 0.001
 _GRADED = "HasGleasonMap"
 _LESION_TAG = "ProstAttention.Lesion"
 _ZONES = {
@@ -147,7 +148,7 @@ def has_unmeasured_edits(record: Record) -> bool:
     stated = [(outlines.get(lesion.id), lesion.volume_ml) for lesion in findings.shown]
     stated.append((read_segment(record[Role.GLAND], GLAND_SEGMENT.id), findings.gland.volume_ml))
     return any(
-        abs(sitk.GetArrayViewFromImage(mask).sum() - volume_ml / Grid.of(mask).voxel_ml) > 0.5
+        abs(sitk.GetArrayViewFromImage(mask).sum() * Grid.of(mask).voxel_ml - volume_ml) > _SAME_ML
         for mask, volume_ml in stated
         if mask is not None
     )

@@ -3,10 +3,12 @@ import os
 import shutil
 import signal
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from ProstAttentionLib import InputError
 from ProstAttentionLib.gleason import GLAND_COLOUR
 from ProstAttentionLib.model import BUNDLED_MODEL
 from support.images import mirrored
@@ -179,3 +181,16 @@ def test_a_nifti_without_orientation_that_slicer_loaded_is_refused(window, phant
     window.run()
     assert "orientation" in window.ui.errorLabel.text
     assert window.rows() == []
+
+
+def test_a_nifti_that_slicer_mirrors_by_its_qform_is_refused(window, phantom, tmp_path):
+    sitk.WriteImage(phantom.t2w, tmp_path / "source.nii")
+    image = nibabel.load(tmp_path / "source.nii")
+    stated = image.affine.copy()
+    image.set_qform(np.diag([-1, 1, 1, 1]) @ stated, "scanner")
+    image.set_sform(stated, "aligned")
+    nibabel.save(image, tmp_path / "t2w.nii")
+    adc = load(phantom.adc, tmp_path, "adc")
+    window.logic.start(load_file(tmp_path / "source.nii"), adc).job.cancel()
+    with pytest.raises(InputError, match="left and right"):
+        window.logic.start(load_file(tmp_path / "t2w.nii"), adc)
