@@ -213,6 +213,7 @@ ANONYMISERS = {
     "secondary capture": lambda files: changed(files, SOPClassUID=SecondaryCaptureImageStorage),
     "private class": lambda files: changed(files, SOPClassUID="1.3.46.670589.11.0.0.12.9"),
     "one slice renamed": lambda files: changed(files[:1], SeriesNumber=99, PatientID=""),
+    "bits that disagree": lambda files: changed(files, HighBit=11),
     "bad unused values": lambda files: changed(files, SliceThickness=b"x", InstanceNumber=b"?"),
 }
 
@@ -293,6 +294,8 @@ def test_a_truncated_end_slice_is_not_passed_over(small, base, tmp_path, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match="truncated"):
         read_pair(save(base[0][:-1], tmp_path), small[1])
+    with pytest.raises(InputError, match="truncated"):
+        read_study(save(base[1], tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -166,12 +166,13 @@ def _locate(place: Dataset, attribute: str | Private) -> BaseTag | None:
         return tag if tag in tags else None
     group = attribute.group << 16
     for block in range(0x10, 0x100):
-        if (tag := group | block << 8 | attribute.offset) not in tags:  # type: ignore[assignment]
+        # A plain number is many times quicker to make than a tag.
+        if (code := group | block << 8 | attribute.offset) not in tags:  # type: ignore[operator]
             continue
         # Some anonymisers remove the creator and keep its attributes.
         creator = _creator(place, group | block)
         if creator == attribute.creator.upper() or (not creator and block == attribute.usual_block):
-            return BaseTag(tag)
+            return BaseTag(code)
     return None
 
 

@@ -26,6 +26,8 @@ class Flaw(NamedTuple):
     cause: str
     remedy: str = "export it again"
     subject: str = "DICOM file"
+    is_only_beside: bool = False
+    """The file lies in a series' folder, and no longer says whether it is part of it."""
 
 
 DAMAGED = Flaw("is truncated or damaged")

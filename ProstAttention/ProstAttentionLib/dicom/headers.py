@@ -47,8 +47,9 @@ def read_header(path: Path, opener: Opener) -> tuple[Dataset, bool] | None:
             raise FlawError(DAMAGED) from None
         return None
     is_image = "Rows" in header or sop_class(header) in _MR_IMAGE_CLASSES
-    is_cut_at_start = is_dicom and not header
-    if _is_other_content(header) or not (is_image or is_cut_at_start):
+    # Every kind of object has these, so a file without them has broken off before it could tell.
+    breaks_off = is_dicom and "Modality" not in header and "SeriesInstanceUID" not in header
+    if _is_other_content(header) or not (is_image or breaks_off):
         return None
     return header, has_pixels
 

@@ -64,7 +64,8 @@ def _bit_depth(dataset: Dataset) -> tuple[int, int, bool]:
         raise invalid("BitsAllocated")
     stored = number([dataset], "BitsStored") or allocated
     if not 8 <= stored <= allocated or number([dataset], "HighBit") not in (None, stored - 1):
-        raise invalid("BitsStored or HighBit")
+        # Scripts often change one of the two and forget the other, so no bits are dropped.
+        stored = allocated
     signed = number([dataset], "PixelRepresentation")
     if signed not in (0, 1):
         raise invalid("PixelRepresentation")
@@ -112,7 +113,7 @@ def _decompress(dataset: Dataset, content: bytes, shape: tuple[int, int, int]) -
         try:
             if syntax == uid.RLELossless:
                 # pydicom checks the size of what it decodes, where GDCM would abort.
-                return np.reshape(pydicom.pixels.pixel_array(bare), shape)
+                return np.reshape(bare.pixel_array, shape)
             if (bits := _coded_bits(bare)) <= 8:
                 # An encoder may use fewer bits than the header allocates.
                 bare.BitsAllocated, bare.BitsStored, bare.HighBit = 8, 8, 7

@@ -149,7 +149,7 @@ def _continues(part: Series, host: Series) -> bool:
     offsets_mm = np.array([frame.position_mm for frame in part.frames]) - origin_mm
     if np.linalg.norm(np.cross(offsets_mm, normal), axis=1).max() > min(host.frames[0].pixel_mm):
         return False
-    by_b_value = is_same_series and _kind(part) == _kind(host)
+    by_b_value = _kind(part) == _kind(host) and same_geometry(part.frames[0], host.frames[0])
     b_values = {frame.b_value for frame in part.frames}
     rivals = [one.position_mm for one in host.frames if one.b_value in b_values or not by_b_value]
     taken_mm = (np.reshape(rivals, (-1, 3)) - origin_mm) @ normal
@@ -177,8 +177,10 @@ def _blame(file: _Unread, found: list[Series]) -> bool:
         if series.number == identity.number or not identity.number
         if identity.number or series.identity.series_uid == identity.series_uid != ""
     ]
-    if not owners and not identity.number and len(beside) == 1:
-        owners = beside
+    flaw = file.flaw
+    if not owners and not identity.number and not file.is_unplaced:
+        # It may be an end slice, which would leave no gap.
+        owners, flaw = beside, flaw._replace(is_only_beside=True)
     owners = [series for series in owners if series in beside] or owners
     if file.is_unplaced:
         owners = [one for one in owners if one.frames[0].size == size_of([file.header])]
@@ -188,5 +190,5 @@ def _blame(file: _Unread, found: list[Series]) -> bool:
         if instance_uid and len(copies) == 1:
             return True
     for series in owners:
-        series.flaws.append(file.flaw)
+        series.flaws.append(flaw)
     return bool(owners)

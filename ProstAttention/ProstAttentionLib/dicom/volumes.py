@@ -75,7 +75,8 @@ def series_grid(series: Series) -> Grid:
 
 def flawed(series: Series, flaw: Flaw) -> InputError:
     """Describe a series of which a file cannot be used."""
-    return InputError(f"A file of DICOM {series.label} {flaw.cause}; {flaw.remedy}.")
+    where = "in the folder of" if flaw.is_only_beside else "of"
+    return InputError(f"A file {where} DICOM {series.label} {flaw.cause}; {flaw.remedy}.")
 
 
 def _check_spacing(series: Series, frames: Sequence[Frame], steps: Volume) -> None:
