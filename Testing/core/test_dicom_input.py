@@ -273,7 +273,7 @@ FAULTS = {
     "differ in orientation": lambda t, a, _: changed(t[:1], PixelSpacing=[1, 1]) + t[1:] + a,
     "does not fit its Rows": lambda t, a, _: changed(t, Columns=36) + a,
     "no valid RescaleSlope": lambda t, a, _: t + changed(a, RescaleIntercept=0),
-    "does not fit the other": lambda t, a, _: t + changed(a[:1], RescaleSlope=3) + a[1:],
+    "does not fit the other": lambda t, a, _: t + changed(a[:1], RescaleSlope=1.3) + a[1:],
     "No axial T2w was found, and a DICOM file has no valid ImageOrientationPatient": (
         lambda t, a, _: changed(t, ImageOrientationPatient=[0] * 6) + a
     ),
@@ -286,6 +286,13 @@ def test_a_faulty_study_names_its_cause_and_no_patient(small, base, tmp_path, ca
     with pytest.raises(InputError, match=cause) as raised:
         read_study(save(FAULTS[cause](*base, small), tmp_path))
     assert "PRIVATE" not in str(raised.value)
+
+
+def test_an_enhanced_file_cut_at_its_start_is_named_as_the_cause(base, tmp_path):
+    (path,) = save(enhanced(base[1]), tmp_path).iterdir()
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(InputError, match="No ADC was found, and a DICOM file is truncated"):
+        read_study(save(base[0], tmp_path))
 
 
 @pytest.mark.parametrize("kept", [200, 700, -100])

@@ -38,9 +38,6 @@ class Scale:
     is_stated: bool = True
 
 
-UNSCALED = Scale(is_stated=False)
-
-
 def scale_of(places: Places, vendor: str) -> Scale:
     """Return the scale that gives an image's real values. Raises if it is unreadable."""
     rescale = _linear(places, "RescaleSlope", "RescaleIntercept")
@@ -55,7 +52,7 @@ def scale_of(places: Places, vendor: str) -> Scale:
         raise _by_table()
     if rescale is None and vendor in ("PHILIPS", ""):
         rescale = _linear(places, _PHILIPS_SLOPE, _PHILIPS_INTERCEPT)
-    return rescale or UNSCALED
+    return rescale or Scale(is_stated=False)
 
 
 def philips_gain(places: Places) -> float | None:

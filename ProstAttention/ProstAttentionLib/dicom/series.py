@@ -191,4 +191,4 @@ def _blame(file: _Unread, found: list[Series]) -> bool:
             return True
     for series in owners:
         series.flaws.append(flaw)
-    return bool(owners)
+    return bool(owners) and not flaw.is_only_beside

@@ -13,7 +13,6 @@ import SimpleITK as sitk
 from ProstAttentionLib.dicom.files import Flaw, FlawError, Opener
 from ProstAttentionLib.dicom.frames import Frame
 from ProstAttentionLib.dicom.pixels import stored_values
-from ProstAttentionLib.dicom.scaling import UNSCALED
 from ProstAttentionLib.dicom.stack import Series, same_geometry
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.geometry import Grid
@@ -22,8 +21,7 @@ from ProstAttentionLib.network.inputs import Volume
 
 _STEP_TOLERANCE = 0.1
 _DOUBLE_STEP = 1.9
-_LARGEST_JUMP = 1.5
-"""Between the brightness of a slice that has its own scale, and that of the nearest other."""
+_LEVEL_TOLERANCE = 0.05
 
 
 def read_volume(series: Series) -> sitk.Image:
@@ -130,15 +128,14 @@ def _scaled(stored: Volume, frame: Frame) -> Volume:
 
 
 def _check_scales(frames: Sequence[Frame], images: Sequence[Volume]) -> None:
-    """Refuse a slice that stands out in both its scale and its values. Either alone is normal."""
-    scales = [(frame.scale.slope, frame.scale.intercept) for frame in frames]
-    ((usual, count),) = Counter(scales).most_common(1)
+    """Refuse a slice with a scale of its own, if the others' scale would suit it better."""
+    ((usual, count),) = Counter(frame.scale for frame in frames).most_common(1)
     if not len(frames) / 2 < count < len(frames):
         return
-    levels = [np.abs(np.nan_to_num(image)).mean(dtype=float) for image in images]
-    regular = np.flatnonzero([scale == usual for scale in scales])
+    regular = np.flatnonzero([frame.scale == usual for frame in frames])
     for index in np.setdiff1d(range(len(frames)), regular):
-        nearest = regular[np.abs(regular - index).argmin()]
-        dimmer, brighter = sorted((levels[index], levels[nearest]))
-        if brighter > _LARGEST_JUMP * dimmer > 0 or frames[index].scale == UNSCALED:
+        scale, nearest = frames[index].scale, images[regular[np.abs(regular - index).argmin()]]
+        level, wanted = (np.nan_to_num(one).mean(dtype=float) for one in (images[index], nearest))
+        usual_level = (level - scale.intercept) / scale.slope * usual.slope + usual.intercept
+        if abs(level - wanted) > abs(usual_level - wanted) + _LEVEL_TOLERANCE * abs(wanted):
             raise FlawError(Flaw("has a slope or an intercept that does not fit the other slices"))

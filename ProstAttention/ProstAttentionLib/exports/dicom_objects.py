@@ -50,6 +50,8 @@ def _build(findings: Findings, stack: SourceStack, wanted: Collection[str]) -> d
 
 def _encode(dataset: Dataset, stack: SourceStack) -> bytes:
     stack.resolve_references(dataset)
+    # highdicom before 0.28 does not take this from the source.
+    dataset.SpecificCharacterSet = stack.context.SpecificCharacterSet
     stream = io.BytesIO()
     dataset.save_as(stream, enforce_file_format=True)
     return stream.getvalue()
