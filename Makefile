@@ -36,7 +36,7 @@ bundled-model: $(TEST)/ready
 	$(ADD_CLASSIFIER) --model build/detector -o build/gleason --preset xmasnet --head gleason
 	$(ADD_CLASSIFIER) --model build/gleason -o build/radiomics --preset radiomics
 	$(ADD_CLASSIFIER) --model build/radiomics -o build/bundled-model --preset xmasnet --images adc
-	cp build/bundled-model/*.* ProstAttention/ProstAttentionLib/models/default/
+	cp build/bundled-model/*.* ProstAttention/ProstAttentionLib/model/bundled/
 
 $(DEMO)/ready: pyproject.toml
 	$(PYTHON) -m venv $(DEMO)

@@ -4,15 +4,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttention.py
   ProstAttentionLib/__init__.py
   ProstAttentionLib/__main__.py
-  ProstAttentionLib/alignment.py
   ProstAttentionLib/analysis.py
-  ProstAttentionLib/anatomy.py
-  ProstAttentionLib/atomic/__init__.py
-  ProstAttentionLib/atomic/digests.py
-  ProstAttentionLib/atomic/drafts.py
-  ProstAttentionLib/atomic/locks.py
-  ProstAttentionLib/atomic/ownership.py
-  ProstAttentionLib/atomic/swap.py
   ProstAttentionLib/batch/__init__.py
   ProstAttentionLib/batch/folder_names.py
   ProstAttentionLib/batch/images.py
@@ -23,15 +15,23 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/batch/status.py
   ProstAttentionLib/batch/tables.py
   ProstAttentionLib/batch/workers.py
-  ProstAttentionLib/benchmark/__init__.py
-  ProstAttentionLib/benchmark/suite.py
-  ProstAttentionLib/benchmark/timing.py
-  ProstAttentionLib/candidates.py
-  ProstAttentionLib/classifier.py
+  ProstAttentionLib/characterisation/__init__.py
+  ProstAttentionLib/characterisation/measurements.py
+  ProstAttentionLib/characterisation/radiomics/__init__.py
+  ProstAttentionLib/characterisation/radiomics/features.py
+  ProstAttentionLib/characterisation/radiomics/first_order.py
+  ProstAttentionLib/characterisation/radiomics/on_exam.py
+  ProstAttentionLib/characterisation/second_opinion/__init__.py
+  ProstAttentionLib/characterisation/second_opinion/crops.py
+  ProstAttentionLib/characterisation/second_opinion/cutout.py
+  ProstAttentionLib/characterisation/second_opinion/opinions.py
   ProstAttentionLib/cli/__init__.py
   ProstAttentionLib/cli/arguments.py
   ProstAttentionLib/cli/batch.py
   ProstAttentionLib/cli/benchmark.py
+  ProstAttentionLib/cli/benchmarks/__init__.py
+  ProstAttentionLib/cli/benchmarks/suite.py
+  ProstAttentionLib/cli/benchmarks/timing.py
   ProstAttentionLib/cli/calibrate.py
   ProstAttentionLib/cli/demo.py
   ProstAttentionLib/cli/evaluate.py
@@ -41,12 +41,12 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/cli/train.py
   ProstAttentionLib/cohort/__init__.py
   ProstAttentionLib/cohort/adding.py
+  ProstAttentionLib/cohort/case.py
   ProstAttentionLib/cohort/discovery.py
-  ProstAttentionLib/cohort/finding.py
   ProstAttentionLib/cohort/folders.py
   ProstAttentionLib/cohort/label_names.py
+  ProstAttentionLib/cohort/labelled_lesion.py
   ProstAttentionLib/cohort/manifest.py
-  ProstAttentionLib/cohort/member.py
   ProstAttentionLib/cohort/names.py
   ProstAttentionLib/cohort/nnunet.py
   ProstAttentionLib/cohort/patches.py
@@ -54,103 +54,127 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/cohort/picai.py
   ProstAttentionLib/cohort/points.py
   ProstAttentionLib/cohort/tables.py
-  ProstAttentionLib/dicom/__init__.py
-  ProstAttentionLib/dicom/attributes.py
-  ProstAttentionLib/dicom/b_values.py
-  ProstAttentionLib/dicom/choice.py
-  ProstAttentionLib/dicom/diffusion.py
-  ProstAttentionLib/dicom/files.py
-  ProstAttentionLib/dicom/frames.py
-  ProstAttentionLib/dicom/headers.py
-  ProstAttentionLib/dicom/identity.py
-  ProstAttentionLib/dicom/pixels.py
-  ProstAttentionLib/dicom/roles.py
-  ProstAttentionLib/dicom/scaling.py
-  ProstAttentionLib/dicom/series.py
-  ProstAttentionLib/dicom/stack.py
-  ProstAttentionLib/dicom/volumes.py
+  ProstAttentionLib/detection/__init__.py
+  ProstAttentionLib/detection/alignment.py
+  ProstAttentionLib/detection/candidates.py
+  ProstAttentionLib/detection/plausibility.py
+  ProstAttentionLib/detection/prediction.py
+  ProstAttentionLib/detection/preprocessing.py
   ProstAttentionLib/errors.py
   ProstAttentionLib/evaluation/__init__.py
-  ProstAttentionLib/evaluation/assessment.py
   ProstAttentionLib/evaluation/bootstrap.py
-  ProstAttentionLib/evaluation/calibrate.py
-  ProstAttentionLib/evaluation/classification.py
-  ProstAttentionLib/evaluation/classifier_page.py
-  ProstAttentionLib/evaluation/comparison.py
-  ProstAttentionLib/evaluation/evaluate.py
+  ProstAttentionLib/evaluation/classifiers/__init__.py
+  ProstAttentionLib/evaluation/classifiers/classification.py
+  ProstAttentionLib/evaluation/classifiers/evaluate.py
+  ProstAttentionLib/evaluation/classifiers/finding_sources.py
+  ProstAttentionLib/evaluation/classifiers/page.py
+  ProstAttentionLib/evaluation/classifiers/stress.py
+  ProstAttentionLib/evaluation/detector/__init__.py
+  ProstAttentionLib/evaluation/detector/assessment.py
+  ProstAttentionLib/evaluation/detector/calibrate.py
+  ProstAttentionLib/evaluation/detector/froc.py
+  ProstAttentionLib/evaluation/detector/gallery.py
+  ProstAttentionLib/evaluation/detector/matching.py
+  ProstAttentionLib/evaluation/detector/metrics.py
+  ProstAttentionLib/evaluation/detector/outcomes.py
+  ProstAttentionLib/evaluation/detector/picai_metrics.py
   ProstAttentionLib/evaluation/figures.py
-  ProstAttentionLib/evaluation/finding_sources.py
-  ProstAttentionLib/evaluation/froc.py
-  ProstAttentionLib/evaluation/gallery.py
+  ProstAttentionLib/evaluation/folder.py
   ProstAttentionLib/evaluation/grading.py
   ProstAttentionLib/evaluation/intervals.py
-  ProstAttentionLib/evaluation/metrics.py
-  ProstAttentionLib/evaluation/outcomes.py
   ProstAttentionLib/evaluation/page.py
-  ProstAttentionLib/evaluation/picai_metrics.py
   ProstAttentionLib/evaluation/plots.py
-  ProstAttentionLib/evaluation/second_opinions.py
-  ProstAttentionLib/evaluation/stress.py
-  ProstAttentionLib/exam.py
-  ProstAttentionLib/exports/__init__.py
-  ProstAttentionLib/exports/dicom_context.py
-  ProstAttentionLib/exports/dicom_objects.py
-  ProstAttentionLib/exports/dicom_rtstruct.py
-  ProstAttentionLib/exports/dicom_seg.py
-  ProstAttentionLib/exports/dicom_source.py
-  ProstAttentionLib/exports/dicom_sr.py
-  ProstAttentionLib/exports/lesion_table.py
-  ProstAttentionLib/exports/report.py
-  ProstAttentionLib/exports/targets.py
-  ProstAttentionLib/geometry.py
-  ProstAttentionLib/gleason.py
-  ProstAttentionLib/limits.py
-  ProstAttentionLib/measurements.py
-  ProstAttentionLib/model.py
-  ProstAttentionLib/native_paths.py
-  ProstAttentionLib/network/__init__.py
-  ProstAttentionLib/network/architecture.py
-  ProstAttentionLib/network/backends.py
-  ProstAttentionLib/network/ensemble.py
-  ProstAttentionLib/network/inputs.py
-  ProstAttentionLib/network/layers.py
-  ProstAttentionLib/network/onnx_backend.py
-  ProstAttentionLib/network/prostattention_net.py
-  ProstAttentionLib/network/segmenter.py
-  ProstAttentionLib/network/torch_backend.py
-  ProstAttentionLib/network/volumetric.py
-  ProstAttentionLib/network/xmasnet.py
-  ProstAttentionLib/operating_point.py
-  ProstAttentionLib/plausibility.py
-  ProstAttentionLib/prediction.py
-  ProstAttentionLib/preprocessing.py
+  ProstAttentionLib/files/__init__.py
+  ProstAttentionLib/files/atomic/__init__.py
+  ProstAttentionLib/files/atomic/digests.py
+  ProstAttentionLib/files/atomic/drafts.py
+  ProstAttentionLib/files/atomic/locks.py
+  ProstAttentionLib/files/atomic/ownership.py
+  ProstAttentionLib/files/atomic/swap.py
+  ProstAttentionLib/files/image_writer.py
+  ProstAttentionLib/files/native_paths.py
+  ProstAttentionLib/files/records.py
+  ProstAttentionLib/files/spreadsheet.py
+  ProstAttentionLib/files/typed_numbers.py
+  ProstAttentionLib/imaging/__init__.py
+  ProstAttentionLib/imaging/anatomy.py
+  ProstAttentionLib/imaging/arrays.py
+  ProstAttentionLib/imaging/exam.py
+  ProstAttentionLib/imaging/geometry.py
+  ProstAttentionLib/imaging/gleason.py
+  ProstAttentionLib/imaging/reference.py
+  ProstAttentionLib/imaging/regions.py
+  ProstAttentionLib/imaging/separable.py
+  ProstAttentionLib/model/__init__.py
+  ProstAttentionLib/model/classifier.py
+  ProstAttentionLib/model/folder.py
+  ProstAttentionLib/model/network/__init__.py
+  ProstAttentionLib/model/network/architecture.py
+  ProstAttentionLib/model/network/backends.py
+  ProstAttentionLib/model/network/ensemble.py
+  ProstAttentionLib/model/network/layers.py
+  ProstAttentionLib/model/network/onnx_backend.py
+  ProstAttentionLib/model/network/prostattention_net.py
+  ProstAttentionLib/model/network/segmenter.py
+  ProstAttentionLib/model/network/stage.py
+  ProstAttentionLib/model/network/torch_backend.py
+  ProstAttentionLib/model/network/volumetric.py
+  ProstAttentionLib/model/network/xmasnet.py
+  ProstAttentionLib/model/operating_point.py
+  ProstAttentionLib/model/provenance.py
+  ProstAttentionLib/output/__init__.py
+  ProstAttentionLib/output/dicom/__init__.py
+  ProstAttentionLib/output/dicom/context.py
+  ProstAttentionLib/output/dicom/objects.py
+  ProstAttentionLib/output/dicom/rtstruct.py
+  ProstAttentionLib/output/dicom/seg.py
+  ProstAttentionLib/output/dicom/source.py
+  ProstAttentionLib/output/dicom/sr.py
+  ProstAttentionLib/output/exports.py
+  ProstAttentionLib/output/findings_json.py
+  ProstAttentionLib/output/lesion_table.py
+  ProstAttentionLib/output/outside_edits.py
+  ProstAttentionLib/output/report/__init__.py
+  ProstAttentionLib/output/report/html.py
+  ProstAttentionLib/output/report/key_images.py
+  ProstAttentionLib/output/report/page.py
+  ProstAttentionLib/output/report/sector_diagram.py
+  ProstAttentionLib/output/report/windowing.py
+  ProstAttentionLib/output/result_folder.py
+  ProstAttentionLib/output/segmentation_file.py
+  ProstAttentionLib/output/targets.py
   ProstAttentionLib/processes.py
-  ProstAttentionLib/provenance.py
-  ProstAttentionLib/radiomics/__init__.py
-  ProstAttentionLib/radiomics/features.py
-  ProstAttentionLib/radiomics/first_order.py
-  ProstAttentionLib/radiomics/on_exam.py
   ProstAttentionLib/reading/__init__.py
-  ProstAttentionLib/reading/dicom_inputs.py
+  ProstAttentionLib/reading/dicom/__init__.py
+  ProstAttentionLib/reading/dicom/attributes.py
+  ProstAttentionLib/reading/dicom/b_values.py
+  ProstAttentionLib/reading/dicom/choice.py
+  ProstAttentionLib/reading/dicom/diffusion.py
+  ProstAttentionLib/reading/dicom/files.py
+  ProstAttentionLib/reading/dicom/frames.py
+  ProstAttentionLib/reading/dicom/headers.py
+  ProstAttentionLib/reading/dicom/identity.py
+  ProstAttentionLib/reading/dicom/pixels.py
+  ProstAttentionLib/reading/dicom/roles.py
+  ProstAttentionLib/reading/dicom/scaling.py
+  ProstAttentionLib/reading/dicom/series.py
+  ProstAttentionLib/reading/dicom/stack.py
+  ProstAttentionLib/reading/dicom/study.py
+  ProstAttentionLib/reading/dicom/volumes.py
   ProstAttentionLib/reading/file_errors.py
   ProstAttentionLib/reading/image_files.py
-  ProstAttentionLib/reading/inputs.py
+  ProstAttentionLib/reading/limits.py
   ProstAttentionLib/reading/nifti.py
   ProstAttentionLib/reading/pair.py
   ProstAttentionLib/reading/shear.py
+  ProstAttentionLib/reading/sources.py
   ProstAttentionLib/reading/standardise.py
-  ProstAttentionLib/records.py
-  ProstAttentionLib/reference.py
-  ProstAttentionLib/regions.py
-  ProstAttentionLib/result.py
-  ProstAttentionLib/review.py
+  ProstAttentionLib/results/__init__.py
+  ProstAttentionLib/results/result.py
+  ProstAttentionLib/results/review.py
+  ProstAttentionLib/results/segments.py
+  ProstAttentionLib/results/wording.py
   ProstAttentionLib/revision.py
-  ProstAttentionLib/second_opinion/__init__.py
-  ProstAttentionLib/second_opinion/cutout.py
-  ProstAttentionLib/second_opinion/inputs.py
-  ProstAttentionLib/second_opinion/opinions.py
-  ProstAttentionLib/segments.py
-  ProstAttentionLib/separable.py
   ProstAttentionLib/simulation/__init__.py
   ProstAttentionLib/simulation/artefacts.py
   ProstAttentionLib/simulation/brush.py
@@ -161,16 +185,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/simulation/scan.py
   ProstAttentionLib/simulation/simulated_exam.py
   ProstAttentionLib/simulation/synthetic_adc.py
-  ProstAttentionLib/spreadsheet.py
-  ProstAttentionLib/storage/__init__.py
-  ProstAttentionLib/storage/findings_json.py
-  ProstAttentionLib/storage/image_writer.py
-  ProstAttentionLib/storage/outside_edits.py
-  ProstAttentionLib/storage/result_folder.py
-  ProstAttentionLib/storage/segmentation_file.py
   ProstAttentionLib/training/__init__.py
-  ProstAttentionLib/training/acquisition.py
-  ProstAttentionLib/training/cache.py
   ProstAttentionLib/training/classifiers/__init__.py
   ProstAttentionLib/training/classifiers/learner.py
   ProstAttentionLib/training/classifiers/nested.py
@@ -178,30 +193,26 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/classifiers/run.py
   ProstAttentionLib/training/classifiers/svm.py
   ProstAttentionLib/training/classifiers/xmasnet.py
-  ProstAttentionLib/training/cross_validation.py
-  ProstAttentionLib/training/deformation.py
-  ProstAttentionLib/training/endorectal.py
-  ProstAttentionLib/training/folds.py
-  ProstAttentionLib/training/labelling.py
-  ProstAttentionLib/training/loop.py
-  ProstAttentionLib/training/losses.py
+  ProstAttentionLib/training/detector/__init__.py
+  ProstAttentionLib/training/detector/acquisition.py
+  ProstAttentionLib/training/detector/cross_validation.py
+  ProstAttentionLib/training/detector/deformation.py
+  ProstAttentionLib/training/detector/endorectal.py
+  ProstAttentionLib/training/detector/folds.py
+  ProstAttentionLib/training/detector/loop.py
+  ProstAttentionLib/training/detector/losses.py
+  ProstAttentionLib/training/detector/muon.py
+  ProstAttentionLib/training/detector/plan.py
+  ProstAttentionLib/training/detector/preparation.py
+  ProstAttentionLib/training/detector/presets.py
+  ProstAttentionLib/training/detector/samples.py
+  ProstAttentionLib/training/detector/scan_files.py
+  ProstAttentionLib/training/detector/starting_point.py
+  ProstAttentionLib/training/detector/surroundings.py
+  ProstAttentionLib/training/detector/workers.py
+  ProstAttentionLib/training/detector/workspace.py
+  ProstAttentionLib/training/metadata.py
   ProstAttentionLib/training/model_writer.py
-  ProstAttentionLib/training/muon.py
-  ProstAttentionLib/training/plan.py
-  ProstAttentionLib/training/presets.py
-  ProstAttentionLib/training/samples.py
-  ProstAttentionLib/training/scan_files.py
-  ProstAttentionLib/training/starting_point.py
-  ProstAttentionLib/training/surroundings.py
-  ProstAttentionLib/training/workers.py
-  ProstAttentionLib/training/workspace.py
-  ProstAttentionLib/typed_numbers.py
-  ProstAttentionLib/views/__init__.py
-  ProstAttentionLib/views/html.py
-  ProstAttentionLib/views/key_images.py
-  ProstAttentionLib/views/sector_diagram.py
-  ProstAttentionLib/views/windowing.py
-  ProstAttentionLib/wording.py
   ProstAttentionSlicer/__init__.py
   ProstAttentionSlicer/adc_shift.py
   ProstAttentionSlicer/aligned_volumes.py
@@ -241,14 +252,14 @@ set(MODULE_PYTHON_SCRIPTS
   )
 
 set(MODULE_PYTHON_RESOURCES
-  ProstAttentionLib/models/default/locator.onnx
-  ProstAttentionLib/models/default/locator.safetensors
-  ProstAttentionLib/models/default/model.json
-  ProstAttentionLib/models/default/network.onnx
-  ProstAttentionLib/models/default/network.safetensors
-  ProstAttentionLib/models/default/xmasnet-gleason.onnx
-  ProstAttentionLib/models/default/xmasnet-significance.onnx
-  ProstAttentionLib/views/page.css
+  ProstAttentionLib/model/bundled/locator.onnx
+  ProstAttentionLib/model/bundled/locator.safetensors
+  ProstAttentionLib/model/bundled/model.json
+  ProstAttentionLib/model/bundled/network.onnx
+  ProstAttentionLib/model/bundled/network.safetensors
+  ProstAttentionLib/model/bundled/xmasnet-gleason.onnx
+  ProstAttentionLib/model/bundled/xmasnet-significance.onnx
+  ProstAttentionLib/output/report/page.css
   Resources/Icons/ProstAttention.png
   Resources/Terminology/ProstAttention.term.json
   Resources/UI/ProstAttention.ui

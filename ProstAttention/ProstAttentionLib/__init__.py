@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ProstAttentionLib.analysis import analyze
     from ProstAttentionLib.errors import InputError, NoProstateError
-    from ProstAttentionLib.storage.result_folder import load_result, save_result
+    from ProstAttentionLib.output.result_folder import load_result, save_result
 
 __version__ = "0.2.0"
 __all__ = ["InputError", "NoProstateError", "analyze", "load_result", "save_result"]
@@ -19,8 +19,8 @@ _HOMES = {
     "InputError": "errors",
     "NoProstateError": "errors",
     "analyze": "analysis",
-    "load_result": "storage.result_folder",
-    "save_result": "storage.result_folder",
+    "load_result": "output.result_folder",
+    "save_result": "output.result_folder",
 }
 
 

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from ProstAttentionLib.anatomy import Anatomy
-from ProstAttentionLib.candidates import (
+from ProstAttentionLib.characterisation.measurements import measure_gland, measure_lesion
+from ProstAttentionLib.characterisation.second_opinion.opinions import second_opinions
+from ProstAttentionLib.detection.candidates import (
     Candidate,
     find_candidates,
     gleason_map,
     lesion_probability,
     outline_anatomy,
 )
+from ProstAttentionLib.detection.prediction import Prediction, predict, t2w_shows_prostate
 from ProstAttentionLib.errors import InputError, NoProstateError, NotAnAdcError
-from ProstAttentionLib.exam import Exam
-from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.measurements import measure_gland, measure_lesion
-from ProstAttentionLib.model import Model, load_model
-from ProstAttentionLib.prediction import Prediction, predict, t2w_shows_prostate
-from ProstAttentionLib.reading.inputs import ImageSource, read_pair
+from ProstAttentionLib.imaging.anatomy import Anatomy
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.folder import Model, load_model
 from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.sources import ImageSource, read_pair
 from ProstAttentionLib.reading.standardise import to_exam
-from ProstAttentionLib.result import Findings, Lesion, ModelIdentity, Result, check_psa
-from ProstAttentionLib.second_opinion.opinions import second_opinions
+from ProstAttentionLib.results.result import Findings, Lesion, ModelIdentity, Result, check_psa
 
 
 def analyze(  # noqa: PLR0913

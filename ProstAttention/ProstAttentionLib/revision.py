@@ -9,21 +9,24 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from ProstAttentionLib.anatomy import Anatomy
-from ProstAttentionLib.candidates import FARTHEST_FROM_GLAND_MM, is_near_gland
+from ProstAttentionLib.characterisation.measurements import measure_gland, measure_lesion
+from ProstAttentionLib.characterisation.radiomics.on_exam import lesion_radiomics
+from ProstAttentionLib.characterisation.second_opinion.cutout import disc_at
+from ProstAttentionLib.characterisation.second_opinion.opinions import (
+    SecondOpinion,
+    second_opinions,
+)
+from ProstAttentionLib.detection.candidates import FARTHEST_FROM_GLAND_MM, is_near_gland
+from ProstAttentionLib.detection.preprocessing import adc_on
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exam import Exam
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.measurements import measure_gland, measure_lesion
-from ProstAttentionLib.model import Model
-from ProstAttentionLib.preprocessing import adc_on
-from ProstAttentionLib.radiomics.on_exam import lesion_radiomics
-from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
-from ProstAttentionLib.regions import Voxels, distance_mm
-from ProstAttentionLib.result import Findings, Lesion, Result
-from ProstAttentionLib.review import Verdict
-from ProstAttentionLib.second_opinion.cutout import disc_at
-from ProstAttentionLib.second_opinion.opinions import SecondOpinion, second_opinions
+from ProstAttentionLib.imaging.anatomy import Anatomy
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
+from ProstAttentionLib.imaging.regions import Voxels, distance_mm
+from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.results.result import Findings, Lesion, Result
+from ProstAttentionLib.results.review import Verdict
 
 _SAME_LESION_SHARE = 0.5
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ProstAttentionLib.exam import NO_SHIFT
-from ProstAttentionLib.result import Findings
+from ProstAttentionLib.imaging.exam import NO_SHIFT
+from ProstAttentionLib.results.result import Findings
 from ProstAttentionSlicer.images import flipped, pose
 from ProstAttentionSlicer.record import Record, Role
 

@@ -4,7 +4,7 @@ import math
 
 import slicer
 
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionSlicer import reading_layout
 from ProstAttentionSlicer.images import VolumeNode, fill_volume, follow, world_image
 from ProstAttentionSlicer.record import Record, Role

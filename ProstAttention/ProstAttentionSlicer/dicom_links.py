@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import slicer
 
-from ProstAttentionLib.dicom.files import file_on_disk
-from ProstAttentionLib.dicom.identity import source_of
-from ProstAttentionLib.dicom.roles import is_adc
-from ProstAttentionLib.dicom.series import Series, list_series
-from ProstAttentionLib.exam import DicomSource
+from ProstAttentionLib.imaging.exam import DicomSource
+from ProstAttentionLib.reading.dicom.files import file_on_disk
+from ProstAttentionLib.reading.dicom.identity import source_of
+from ProstAttentionLib.reading.dicom.roles import is_adc
+from ProstAttentionLib.reading.dicom.series import Series, list_series
 from ProstAttentionSlicer.images import VolumeNode, flipped, rough_pose
 
 _FINGERPRINT = "ProstAttention.Series"

@@ -2,11 +2,11 @@
 
 import slicer
 
-from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.result import Lesion
-from ProstAttentionLib.review import Verdict
-from ProstAttentionLib.segments import lesion_segment
-from ProstAttentionLib.wording import is_partly_unassessed
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.results.result import Lesion
+from ProstAttentionLib.results.review import Verdict
+from ProstAttentionLib.results.segments import lesion_segment
+from ProstAttentionLib.results.wording import is_partly_unassessed
 from ProstAttentionSlicer.images import VolumeNode
 from ProstAttentionSlicer.record import Record, Role, Switch
 from ProstAttentionSlicer.result_nodes import (

@@ -11,7 +11,7 @@ from pathlib import Path
 import slicer
 
 from ProstAttentionLib.batch.reviewing import Origin
-from ProstAttentionLib.result import Findings
+from ProstAttentionLib.results.result import Findings
 from ProstAttentionSlicer.dicom_links import link, main_series
 from ProstAttentionSlicer.images import VolumeNode
 from ProstAttentionSlicer.record import Record, Role

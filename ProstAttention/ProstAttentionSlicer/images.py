@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from vtk.util import numpy_support
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 
 Matrix = NDArray[np.float64]
 VolumeNode: TypeAlias = slicer.vtkMRMLScalarVolumeNode

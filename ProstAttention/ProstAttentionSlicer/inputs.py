@@ -7,12 +7,12 @@ import numpy as np
 import slicer
 import vtk
 
-from ProstAttentionLib.dicom.identity import source_of
-from ProstAttentionLib.dicom.roles import is_dwi
-from ProstAttentionLib.dicom.volumes import series_grid
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exam import SIMULATED_KEY, DicomSource
-from ProstAttentionLib.reading.dicom_inputs import check_roles, dwi_given_as_adc
+from ProstAttentionLib.imaging.exam import SIMULATED_KEY, DicomSource
+from ProstAttentionLib.reading.dicom.identity import source_of
+from ProstAttentionLib.reading.dicom.roles import is_dwi
+from ProstAttentionLib.reading.dicom.study import check_roles, dwi_given_as_adc
+from ProstAttentionLib.reading.dicom.volumes import series_grid
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionSlicer.dicom_links import keep_numbering, series_of, source_without_files
 from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image

@@ -10,10 +10,10 @@ from ProstAttentionLib.batch.status import State, Status
 from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.cli.main import SOME_FAILED
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.native_paths import native_path
+from ProstAttentionLib.files.native_paths import native_path
+from ProstAttentionLib.output.result_folder import load_result
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.result import Result
-from ProstAttentionLib.storage.result_folder import load_result
+from ProstAttentionLib.results.result import Result
 from ProstAttentionSlicer.process import Arguments, Process
 
 

@@ -10,16 +10,16 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from ProstAttentionLib.batch.reviewing import find_exam
 from ProstAttentionLib.batch.status import Status
-from ProstAttentionLib.dicom.identity import check_one_study
-from ProstAttentionLib.dicom.series import Listing
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exam import SIMULATED_KEY
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reading.dicom_inputs import list_study
+from ProstAttentionLib.imaging.exam import SIMULATED_KEY
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.output.result_folder import load_result
+from ProstAttentionLib.reading.dicom.identity import check_one_study
+from ProstAttentionLib.reading.dicom.series import Listing
+from ProstAttentionLib.reading.dicom.study import list_study
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
-from ProstAttentionLib.storage.result_folder import load_result
 from ProstAttentionSlicer import display, packages, reading_layout, views
 from ProstAttentionSlicer.aligned_volumes import show_aligned
 from ProstAttentionSlicer.dicom_links import series_of

@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionSlicer.images import fill_volume
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.result_nodes import volume_of

@@ -10,11 +10,11 @@ import slicer
 
 from ProstAttentionLib.batch.reviewing import Origin
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.model import Model, load_model
-from ProstAttentionLib.network.backends import open_classifiers
-from ProstAttentionLib.operating_point import OperatingPoint
-from ProstAttentionLib.result import Findings
-from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.model.folder import Model, load_model
+from ProstAttentionLib.model.network.backends import open_classifiers
+from ProstAttentionLib.model.operating_point import OperatingPoint
+from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.results.result import Findings
 from ProstAttentionSlicer.images import VolumeNode
 
 _MARK = "ProstAttention.Result"

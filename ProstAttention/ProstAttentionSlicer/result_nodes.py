@@ -6,14 +6,14 @@ from dataclasses import replace
 import SimpleITK as sitk
 import slicer
 
-from ProstAttentionLib import segments as codes
-from ProstAttentionLib.geometry import Grid, trimmed
-from ProstAttentionLib.gleason import GleasonGroup, colour_of
-from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
-from ProstAttentionLib.result import Findings, Result
+from ProstAttentionLib.imaging.geometry import Grid, trimmed
+from ProstAttentionLib.imaging.gleason import GleasonGroup, colour_of
+from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
+from ProstAttentionLib.results import segments as codes
+from ProstAttentionLib.results.result import Findings, Result
+from ProstAttentionLib.results.segments import GLAND_SEGMENT, Segment, lesion_segment
+from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status
 from ProstAttentionLib.revision import Outlines
-from ProstAttentionLib.segments import GLAND_SEGMENT, Segment, lesion_segment
-from ProstAttentionLib.wording import RESEARCH_USE, grade_status
 from ProstAttentionSlicer.images import VolumeNode, fill_volume, follow, world_image
 from ProstAttentionSlicer.record import Record, Role
 from ProstAttentionSlicer.segmentations import (

@@ -9,20 +9,20 @@ import numpy as np
 import slicer
 
 from ProstAttentionLib.batch.reviewing import SavedWithoutExport, save_review, update_tables
+from ProstAttentionLib.characterisation.radiomics.first_order import FIRST_ORDER
+from ProstAttentionLib.characterisation.radiomics.on_exam import gland_maps
+from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpinion
 from ProstAttentionLib.cohort.adding import add_to_cohort
 from ProstAttentionLib.errors import ExportError, InputError
-from ProstAttentionLib.exam import Exam
-from ProstAttentionLib.exports import DICOM_EXPORTS, failure_text
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.gleason import UNGRADED_COLOUR
-from ProstAttentionLib.radiomics.first_order import FIRST_ORDER
-from ProstAttentionLib.radiomics.on_exam import gland_maps
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import UNGRADED_COLOUR
+from ProstAttentionLib.output.exports import DICOM_EXPORTS, failure_text
+from ProstAttentionLib.output.result_folder import save_result
 from ProstAttentionLib.reading.standardise import to_exam
-from ProstAttentionLib.result import Findings, Result
+from ProstAttentionLib.results.result import Findings, Result
+from ProstAttentionLib.results.segments import GLAND_SEGMENT
 from ProstAttentionLib.revision import carry_over, opinions_at, remeasure
-from ProstAttentionLib.second_opinion.opinions import SecondOpinion
-from ProstAttentionLib.segments import GLAND_SEGMENT
-from ProstAttentionLib.storage.result_folder import save_result
 from ProstAttentionSlicer import display, packages, result_nodes, views
 from ProstAttentionSlicer.adc_shift import remember_shift, with_current_shift
 from ProstAttentionSlicer.aligned_volumes import show_aligned

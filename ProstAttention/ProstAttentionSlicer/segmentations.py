@@ -10,8 +10,8 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from ProstAttentionLib.geometry import Grid, trimmed
-from ProstAttentionLib.segments import Segment
+from ProstAttentionLib.imaging.geometry import Grid, trimmed
+from ProstAttentionLib.results.segments import Segment
 from ProstAttentionSlicer.images import (
     VolumeNode,
     follow,

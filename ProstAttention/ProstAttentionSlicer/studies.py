@@ -10,13 +10,13 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
-from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.dicom.diffusion import highest_b
-from ProstAttentionLib.dicom.series import Listing, Series
-from ProstAttentionLib.dicom.volumes import read_b_value
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reading.dicom_inputs import choose_series, list_study, read_chosen
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.reading.dicom.diffusion import highest_b
+from ProstAttentionLib.reading.dicom.series import Listing, Series
+from ProstAttentionLib.reading.dicom.study import choose_series, list_study, read_chosen
+from ProstAttentionLib.reading.dicom.volumes import read_b_value
 from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionSlicer.dicom_links import fingerprint_of, keep_numbering, link, main_series

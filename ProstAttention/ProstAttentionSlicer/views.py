@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import slicer
 
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.output.report.windowing import ADC_WINDOW, window_around_gland
 from ProstAttentionLib.reading.standardise import adc_unit_factor
-from ProstAttentionLib.views.windowing import ADC_WINDOW, window_around_gland
 from ProstAttentionSlicer.images import VolumeNode, flipped, rough_pose, world_image
 
 _FIELD_MM = 105.0

@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
 from ProstAttentionSlicer.images import VolumeNode, world_image
 

@@ -16,10 +16,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from ProstAttentionLib import InputError, analyze
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.dicom.roles import is_dwi
-from ProstAttentionLib.dicom.volumes import read_b_value
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reading.dicom_inputs import list_study, read_study
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.reading.dicom.roles import is_dwi
+from ProstAttentionLib.reading.dicom.study import list_study, read_study
+from ProstAttentionLib.reading.dicom.volumes import read_b_value
 from support.images import centred_on, mirrored, moved, same_lesions
 
 OTHERS_EACH = 3

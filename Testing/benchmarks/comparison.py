@@ -14,16 +14,16 @@ import torch
 from held_out import split_cohort
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.benchmark.timing import PROSTATTENTION
-from ProstAttentionLib.candidates import sizeable_regions
-from ProstAttentionLib.evaluation import froc
-from ProstAttentionLib.evaluation.comparison import Truth
-from ProstAttentionLib.evaluation.outcomes import Outcome
+from ProstAttentionLib.cli.benchmarks.timing import PROSTATTENTION
+from ProstAttentionLib.detection.candidates import sizeable_regions
+from ProstAttentionLib.detection.preprocessing import adc_on
+from ProstAttentionLib.evaluation.detector import froc
+from ProstAttentionLib.evaluation.detector.matching import Truth
+from ProstAttentionLib.evaluation.detector.outcomes import Outcome
 from ProstAttentionLib.evaluation.page import figure_text
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.preprocessing import adc_on
-from ProstAttentionLib.training.samples import SCANS_PER_ROUND
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.training.detector.samples import SCANS_PER_ROUND
 
 ROWS = {
     "default": [],

@@ -1,7 +1,7 @@
 """Pairs each exam with the fold of a training run that never saw it."""
 
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.model import load_model
+from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.reading.standardise import to_exam
 
 

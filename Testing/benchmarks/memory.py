@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from ProstAttentionLib.benchmark.timing import PROSTATTENTION, time_process
+from ProstAttentionLib.cli.benchmarks.timing import PROSTATTENTION, time_process
 from support.cohorts import write_cohort
 
 

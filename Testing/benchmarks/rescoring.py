@@ -11,16 +11,17 @@ import numpy as np
 from held_out import counts_text, split_cohort
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.anatomy import Anatomy
-from ProstAttentionLib.classifier import Family, Question
+from ProstAttentionLib.characterisation.second_opinion.cutout import lesion_cutout
 from ProstAttentionLib.cohort.patches import read_patches
 from ProstAttentionLib.cohort.tables import read_table
-from ProstAttentionLib.evaluation import froc, grading
-from ProstAttentionLib.evaluation.comparison import Truth, compare
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.regions import regions
-from ProstAttentionLib.second_opinion.cutout import lesion_cutout
+from ProstAttentionLib.evaluation import grading
+from ProstAttentionLib.evaluation.detector import froc
+from ProstAttentionLib.evaluation.detector.matching import Truth, compare
+from ProstAttentionLib.imaging.anatomy import Anatomy
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.imaging.regions import regions
+from ProstAttentionLib.model.classifier import Family, Question
 from ProstAttentionLib.training.classifiers.nested import fit_decision, whole_sample
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
 from ProstAttentionLib.training.classifiers.run import new_learner

@@ -12,11 +12,11 @@ import SimpleITK as sitk
 from held_out import fold_models, split_cohort
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.evaluation import froc
-from ProstAttentionLib.evaluation.assessment import Settings, assess
-from ProstAttentionLib.geometry import Grid, to_axial_order
-from ProstAttentionLib.model import load_model
+from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.evaluation.detector import froc
+from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.imaging.geometry import Grid, to_axial_order
+from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.reading.pair import ImagePair
 
 RATES = (0.25, 0.5, 1, 1.5, 2)

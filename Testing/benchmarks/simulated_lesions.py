@@ -11,18 +11,18 @@ import numpy as np
 import SimpleITK as sitk
 from held_out import counts_text, split_cohort
 
-from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.evaluation import froc
-from ProstAttentionLib.evaluation.assessment import Settings, assess
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.preprocessing import gland_grid
+from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.detection.preprocessing import gland_grid
+from ProstAttentionLib.evaluation.detector import froc
+from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.reference import UNGRADED, Reference
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
-from ProstAttentionLib.reference import UNGRADED, Reference
 from ProstAttentionLib.simulation.brush import Brush
 from ProstAttentionLib.simulation.lesions import add_cancer
-from ProstAttentionLib.training.cache import MARGIN_MM, to_scan
-from ProstAttentionLib.training.presets import PRESETS
+from ProstAttentionLib.training.detector.preparation import MARGIN_MM, to_scan
+from ProstAttentionLib.training.detector.presets import PRESETS
 
 DRAWS = 6
 

@@ -19,9 +19,9 @@ import SimpleITK as sitk
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from ProstAttentionLib import analyze, load_result, save_result
-from ProstAttentionLib.benchmark.timing import PROSTATTENTION, Timing, time_call, time_process
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.radiomics.on_exam import gland_maps
+from ProstAttentionLib.characterisation.radiomics.on_exam import gland_maps
+from ProstAttentionLib.cli.benchmarks.timing import PROSTATTENTION, Timing, time_call, time_process
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.revision import Outlines, remeasure
 
 

@@ -6,10 +6,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ProstAttentionLib import InputError, analyze
-from ProstAttentionLib.dicom.roles import is_dwi
-from ProstAttentionLib.dicom.volumes import read_b_value
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reading.dicom_inputs import list_study, read_study
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.reading.dicom.roles import is_dwi
+from ProstAttentionLib.reading.dicom.study import list_study, read_study
+from ProstAttentionLib.reading.dicom.volumes import read_b_value
 from support.images import array, centred_on, dice, mirrored, moved, same_lesions, with_voxels
 
 REAL = ("ProstateX-0000", "ProstateX-0001", "MSD-10", "PICAI-10000")

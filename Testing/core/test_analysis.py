@@ -5,9 +5,10 @@ from collections import OrderedDict
 import numpy as np
 import pytest
 
-from ProstAttentionLib import InputError, analyze, wording
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.network import backends, onnx_backend, torch_backend
+from ProstAttentionLib import InputError, analyze
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.network import backends, onnx_backend, torch_backend
+from ProstAttentionLib.results import wording
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from support.images import array, assert_same_findings, dice, mirrored, with_voxels
 

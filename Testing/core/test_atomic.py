@@ -10,9 +10,9 @@ from itertools import count
 import pytest
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.atomic import settled, staged_files
-from ProstAttentionLib.atomic.locks import locked
-from ProstAttentionLib.evaluation.evaluate import save_evaluation
+from ProstAttentionLib.evaluation.folder import save_evaluation
+from ProstAttentionLib.files.atomic import settled, staged_files
+from ProstAttentionLib.files.atomic.locks import locked
 
 OLD = {"index": '"format_version" old', "both": "old", "dropped": "old"}
 NEW = {"index": '"format_version" new', "both": "new", "added": "new"}
@@ -94,7 +94,7 @@ def test_writers_and_readers_of_one_folder_never_see_a_mixture(tmp_path):
 
 def test_a_lock_keeps_other_processes_out_and_dies_with_its_own(tmp_path):
     script = (
-        "import sys, pathlib; from ProstAttentionLib.atomic.locks import locked\n"
+        "import sys, pathlib; from ProstAttentionLib.files.atomic.locks import locked\n"
         "with locked(pathlib.Path(sys.argv[1]), ''): print(flush=True); input()"
     )
     command = [sys.executable, "-c", script, tmp_path / "lock"]

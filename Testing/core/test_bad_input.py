@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from ProstAttentionLib.model import BUNDLED_MODEL
+from ProstAttentionLib.model.folder import BUNDLED_MODEL
 from support.images import array, moved, with_voxels
 
 
@@ -181,5 +181,5 @@ def test_other_formats_that_claim_too_much(files, refusal, tmp_path, suffix, hea
 
 
 def test_a_folder_with_too_many_files(study, refusal, tmp_path, monkeypatch):
-    monkeypatch.setattr("ProstAttentionLib.limits.MAX_FILES", 10)
+    monkeypatch.setattr("ProstAttentionLib.reading.limits.MAX_FILES", 10)
     assert "over 10 files" in refusal("run", study, "-o", tmp_path)

@@ -26,9 +26,9 @@ from ProstAttentionLib.batch.reviewing import (
 )
 from ProstAttentionLib.batch.run import run_batch
 from ProstAttentionLib.batch.tables import read_index
-from ProstAttentionLib.benchmark.timing import PROSTATTENTION
-from ProstAttentionLib.model import BUNDLED_MODEL, load_model
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.cli.benchmarks.timing import PROSTATTENTION
+from ProstAttentionLib.model.folder import BUNDLED_MODEL, load_model
+from ProstAttentionLib.results.review import Review
 
 
 def table(folder, name="exams.csv"):

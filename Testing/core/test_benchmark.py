@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.benchmark import suite
-from ProstAttentionLib.benchmark.timing import time_call, time_process
+from ProstAttentionLib.cli.benchmarks import suite
+from ProstAttentionLib.cli.benchmarks.timing import time_call, time_process
 
 
 def test_a_processs_own_peak_memory_is_measured_and_a_failure_is_no_time():

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from ProstAttentionLib.anatomy import Anatomy
-from ProstAttentionLib.candidates import find_candidates, gleason_map, lesion_probability
-from ProstAttentionLib.exam import Exam
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.measurements import measure_gland, measure_lesion
-from ProstAttentionLib.model import CandidateRule
-from ProstAttentionLib.prediction import Prediction
+from ProstAttentionLib.characterisation.measurements import measure_gland, measure_lesion
+from ProstAttentionLib.detection.candidates import find_candidates, gleason_map, lesion_probability
+from ProstAttentionLib.detection.prediction import Prediction
+from ProstAttentionLib.imaging.anatomy import Anatomy
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.folder import CandidateRule
 
 GRID = Grid((60, 60, 11), (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), (1, 0, 0, 0, 1, 0, 0, 0, 1))
 SHAPE = (11, 60, 60)

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from ProstAttentionLib import InputError
 from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.points import read_points
-from ProstAttentionLib.reference import UNGRADED
+from ProstAttentionLib.imaging.reference import UNGRADED
 from support.images import array
 
 CLEAN = "id,patient,t2w,adc,case_isup\n007,Zoë,site/001/t2w.nii.gz,site/001/adc.nii.gz,2\n"

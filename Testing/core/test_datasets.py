@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 from ProstAttentionLib import InputError
 from ProstAttentionLib.cohort.discovery import list_members, read_cohort
-from ProstAttentionLib.reference import UNGRADED
+from ProstAttentionLib.imaging.reference import UNGRADED
 from support.images import array
 
 PICAI_PREP = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.reading.inputs import read_pair
+from ProstAttentionLib.reading.sources import read_pair
 from support.dicom_reader import assert_same_image
 from support.dicom_writer import ADC, T2W, compressed, save, series, small_pair
 
@@ -151,7 +151,7 @@ def test_a_bad_archive_beside_a_whole_study_is_only_noted(folder):
     ],
 )
 def test_archives_have_limits(folder, monkeypatch, limit, value, cause):
-    monkeypatch.setattr(f"ProstAttentionLib.limits.{limit}", value)
+    monkeypatch.setattr(f"ProstAttentionLib.reading.limits.{limit}", value)
     with pytest.raises(InputError, match=cause):
         read_pair(zipped(zipped_series(folder)))
 

@@ -2,7 +2,7 @@ import pydicom
 import pytest
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.exports.dicom_objects import write_dicom_objects
+from ProstAttentionLib.output.dicom.objects import write_dicom_objects
 from support.dicom_reader import assert_exports_match, validation_errors
 from support.dicom_writer import T2W, changed, enhanced, item, on_source, save, series
 

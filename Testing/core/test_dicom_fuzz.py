@@ -14,8 +14,8 @@ import pytest
 from pydicom.uid import RLELossless
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.exports.dicom_objects import write_dicom_objects
-from ProstAttentionLib.reading.dicom_inputs import read_study
+from ProstAttentionLib.output.dicom.objects import write_dicom_objects
+from ProstAttentionLib.reading.dicom.study import read_study
 from support.dicom_reader import assert_same_image, validation_errors
 from support.dicom_writer import (
     ADC,

@@ -13,8 +13,8 @@ from pydicom.uid import (
 )
 
 from ProstAttentionLib import InputError, analyze
-from ProstAttentionLib.reading.dicom_inputs import read_study
-from ProstAttentionLib.reading.inputs import read_pair
+from ProstAttentionLib.reading.dicom.study import read_study
+from ProstAttentionLib.reading.sources import read_pair
 from support.dicom_reader import assert_same_image
 from support.dicom_writer import (
     ADC,

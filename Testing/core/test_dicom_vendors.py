@@ -5,7 +5,7 @@ import pytest
 from pydicom.uid import ImplicitVRLittleEndian, ParametricMapStorage
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.reading.dicom_inputs import read_study
+from ProstAttentionLib.reading.dicom.study import read_study
 from support.dicom_reader import assert_same_image
 from support.dicom_writer import (
     ADC,

@@ -6,11 +6,11 @@ import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import InputError, analyze
-from ProstAttentionLib.classifier import Scale
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.evaluation.assessment import Settings, assess
-from ProstAttentionLib.evaluation.finding_sources import Source
-from ProstAttentionLib.model import BUNDLED_MODEL, load_model
+from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.model.classifier import Scale
+from ProstAttentionLib.model.folder import BUNDLED_MODEL, load_model
 
 
 def metrics_in(folder):

@@ -9,10 +9,10 @@ import pydicom
 import pytest
 
 from ProstAttentionLib import analyze, save_result
-from ProstAttentionLib.exports import EXPORT_FILES
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reading.inputs import read_pair
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.output.exports import EXPORT_FILES
+from ProstAttentionLib.reading.sources import read_pair
+from ProstAttentionLib.results.review import Review
 from ProstAttentionLib.revision import Outlines, remeasure
 from support.dicom_reader import assert_exports_match
 from support.dicom_writer import ADC, T2W, save, series

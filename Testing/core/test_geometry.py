@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from ProstAttentionLib.geometry import Grid, to_axial_order, trimmed
-from ProstAttentionLib.regions import components, fill_slice_holes
+from ProstAttentionLib.imaging.geometry import Grid, to_axial_order, trimmed
+from ProstAttentionLib.imaging.regions import components, fill_slice_holes
 from support.images import array, reordered
 
 
@@ -86,6 +86,6 @@ def test_parallel_grids_are_resampled_as_simpleitk_would(seed):
     assert other.values(image) == pytest.approx(
         sitk.GetArrayFromImage(other.resample(image)), abs=1e-5
     )
-    with mock.patch("ProstAttentionLib.geometry._PARALLEL", 0):
+    with mock.patch("ProstAttentionLib.imaging.geometry._PARALLEL", 0):
         expected = other.averages(image)
     assert other.averages(image) == pytest.approx(expected, abs=1e-5)

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from ProstAttentionLib import InputError, analyze
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.native_paths import native_path
+from ProstAttentionLib.files.image_writer import write_image
+from ProstAttentionLib.files.native_paths import native_path
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.image_files import read_image_file
-from ProstAttentionLib.storage.image_writer import write_image
 from support.images import array
 
 VOXELS = np.arange(300, 300 + 12 * 10 * 6, dtype=np.int16).reshape(12, 10, 6)

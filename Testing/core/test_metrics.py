@@ -10,18 +10,24 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.metrics import cohen_kappa_score
 
-from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.evaluation import figures, froc, grading, intervals, picai_metrics
+from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.evaluation import figures, grading, intervals
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
-from ProstAttentionLib.evaluation.comparison import Truth, compare
-from ProstAttentionLib.evaluation.metrics import cohort_metrics
-from ProstAttentionLib.evaluation.outcomes import Detection, GlandOutcome, Outcome, TrueLesion
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.operating_point import OperatingPoint
-from ProstAttentionLib.reference import UNCERTAIN, Reference
-from ProstAttentionLib.regions import components, regions
+from ProstAttentionLib.evaluation.detector import froc, picai_metrics
+from ProstAttentionLib.evaluation.detector.matching import Truth, compare
+from ProstAttentionLib.evaluation.detector.metrics import cohort_metrics
+from ProstAttentionLib.evaluation.detector.outcomes import (
+    Detection,
+    GlandOutcome,
+    Outcome,
+    TrueLesion,
+)
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.imaging.reference import UNCERTAIN, Reference
+from ProstAttentionLib.imaging.regions import components, regions
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.operating_point import OperatingPoint
 
 LOW, MID, HIGH, TOP = GleasonGroup
 GRID = Grid((24, 24, 3), (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), (1, 0, 0, 0, 1, 0, 0, 0, 1))

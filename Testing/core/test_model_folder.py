@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.model import BUNDLED_MODEL, FIRST_LIFT, Lift, load_model, save_model
-from ProstAttentionLib.network import BACKENDS
-from ProstAttentionLib.network.backends import open_network
-from ProstAttentionLib.network.torch_backend import load_ensemble
+from ProstAttentionLib.model.folder import BUNDLED_MODEL, FIRST_LIFT, Lift, load_model, save_model
+from ProstAttentionLib.model.network import BACKENDS
+from ProstAttentionLib.model.network.backends import open_network
+from ProstAttentionLib.model.network.torch_backend import load_ensemble
 from ProstAttentionLib.training.model_writer import write_model
 
 RELEASED = Path(__file__).parents[1] / "released"

@@ -4,18 +4,18 @@ from dataclasses import astuple
 import pytest
 import torch
 
-from ProstAttentionLib.model import FIRST_LIFT
-from ProstAttentionLib.network.ensemble import Ensemble
-from ProstAttentionLib.network.prostattention_net import ProstAttentionNet
-from ProstAttentionLib.network.segmenter import Logits
-from ProstAttentionLib.training.losses import (
+from ProstAttentionLib.model.folder import FIRST_LIFT
+from ProstAttentionLib.model.network.ensemble import Ensemble
+from ProstAttentionLib.model.network.prostattention_net import ProstAttentionNet
+from ProstAttentionLib.model.network.segmenter import Logits
+from ProstAttentionLib.training.detector.losses import (
     default_loss,
     paper_loss,
     thesis_loss,
     weighted_dice_cross_entropy,
 )
-from ProstAttentionLib.training.presets import PRESETS
-from ProstAttentionLib.training.samples import Batch
+from ProstAttentionLib.training.detector.presets import PRESETS
+from ProstAttentionLib.training.detector.samples import Batch
 
 
 def network(preset):

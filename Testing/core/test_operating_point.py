@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ProstAttentionLib.evaluation.froc import MISSED, Tally, curve, sensitivity_at
-from ProstAttentionLib.operating_point import UNCALIBRATED
+from ProstAttentionLib.evaluation.detector.froc import MISSED, Tally, curve, sensitivity_at
+from ProstAttentionLib.model.operating_point import UNCALIBRATED
 
 scores = st.integers(1, 20).map(lambda step: step / 20)
 tallies = st.lists(

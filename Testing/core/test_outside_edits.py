@@ -5,8 +5,8 @@ import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import InputError, load_result, save_result
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
 from support.images import array
 
 SEGMENTATION = "segmentation.seg.nrrd"

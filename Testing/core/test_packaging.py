@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ProstAttentionLib.model import BUNDLED_MODEL, load_model
+from ProstAttentionLib.model.folder import BUNDLED_MODEL, load_model
 
 ROOT = Path(__file__).parents[2]
 MODULE = ROOT / "ProstAttention"

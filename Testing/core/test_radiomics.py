@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ProstAttentionLib import analyze, load_result, save_result
-from ProstAttentionLib.radiomics.features import (
+from ProstAttentionLib.characterisation.radiomics.features import (
     FEATURES,
     SIGNATURE,
     lesion_features,
     local_features,
 )
-from ProstAttentionLib.radiomics.first_order import BINS, FIRST_ORDER, first_order
-from ProstAttentionLib.radiomics.on_exam import gland_maps
+from ProstAttentionLib.characterisation.radiomics.first_order import BINS, FIRST_ORDER, first_order
+from ProstAttentionLib.characterisation.radiomics.on_exam import gland_maps
 from support.images import array, reordered
 
 

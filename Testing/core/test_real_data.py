@@ -7,23 +7,23 @@ import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import InputError, NoProstateError, analyze, save_result
-from ProstAttentionLib.anatomy import Anatomy
-from ProstAttentionLib.classifier import Scale, View
+from ProstAttentionLib.characterisation.second_opinion.crops import ADC_FIELD_MM, crops
+from ProstAttentionLib.characterisation.second_opinion.cutout import disc_at, lesion_cutout
 from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.patches import T2W_FIELD_MM, read_patches
 from ProstAttentionLib.cohort.points import read_points
 from ProstAttentionLib.cohort.tables import read_table
-from ProstAttentionLib.dicom.choice import choose_adc
-from ProstAttentionLib.dicom.roles import is_dwi
-from ProstAttentionLib.dicom.volumes import read_b_value
-from ProstAttentionLib.exports import EXPORT_FILES
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.reading.dicom_inputs import list_study, read_study
+from ProstAttentionLib.imaging.anatomy import Anatomy
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.classifier import Scale, View
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.output.exports import EXPORT_FILES
+from ProstAttentionLib.reading.dicom.choice import choose_adc
+from ProstAttentionLib.reading.dicom.roles import is_dwi
+from ProstAttentionLib.reading.dicom.study import list_study, read_study
+from ProstAttentionLib.reading.dicom.volumes import read_b_value
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
-from ProstAttentionLib.second_opinion.cutout import disc_at, lesion_cutout
-from ProstAttentionLib.second_opinion.inputs import ADC_FIELD_MM, crops
 from support.dicom_reader import assert_exports_match
 from support.images import array, assert_same_findings, dice
 

@@ -12,9 +12,9 @@ from ProstAttentionLib import InputError, load_result, save_result
 from ProstAttentionLib.batch.receipt import read_receipt
 from ProstAttentionLib.batch.reviewing import find_exam, save_review
 from ProstAttentionLib.batch.tables import read_index
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.network.backends import open_network
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.network.backends import open_network
+from ProstAttentionLib.results.review import Review
 from support.images import array
 
 RELEASED = Path(__file__).parents[1] / "released"

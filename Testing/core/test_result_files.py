@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ProstAttentionLib import InputError, load_result, save_result
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.network import BACKENDS
-from ProstAttentionLib.network.backends import open_network
-from ProstAttentionLib.review import Review, Verdict
-from ProstAttentionLib.storage.findings_json import findings_from_json, findings_to_json
-from ProstAttentionLib.storage.image_writer import write_image
-from ProstAttentionLib.storage.result_folder import write_result
-from ProstAttentionLib.storage.segmentation_file import segmentation_image
+from ProstAttentionLib.files.image_writer import write_image
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.network import BACKENDS
+from ProstAttentionLib.model.network.backends import open_network
+from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.output.result_folder import write_result
+from ProstAttentionLib.output.segmentation_file import segmentation_image
+from ProstAttentionLib.results.review import Review, Verdict
 from support.images import array, reordered
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -214,7 +214,7 @@ def crash(*_, **__):
 def test_an_export_that_crashes_leaves_the_others_and_quotes_nothing(
     study, command, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("ProstAttentionLib.exports.dicom_sr.build_sr", crash)
+    monkeypatch.setattr("ProstAttentionLib.output.dicom.sr.build_sr", crash)
     status, _, errors = command("run", study, "-o", tmp_path, "--export", "sr,seg,rtstruct")
     assert (status, len(errors.splitlines())) == (1, 1)
     assert "without its sr export" in errors

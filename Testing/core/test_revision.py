@@ -9,9 +9,9 @@ import SimpleITK as sitk
 from ProstAttentionLib import InputError, analyze
 from ProstAttentionLib.cohort.adding import add_to_cohort
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reference import UNCERTAIN
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.reference import UNCERTAIN
+from ProstAttentionLib.results.review import Review
 from ProstAttentionLib.revision import Outlines, carry_over, remeasure
 from support.images import array
 

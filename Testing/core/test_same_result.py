@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 from support.images import array, assert_same_findings, dice, moved, reordered, with_voxels
 
 

@@ -8,17 +8,17 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.svm import SVC
 
 from ProstAttentionLib import analyze, load_result, save_result
-from ProstAttentionLib.classifier import Family, Question, Scale, Svm, View
+from ProstAttentionLib.characterisation.second_opinion.crops import crops
+from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
 from ProstAttentionLib.cohort.patches import read_patches
 from ProstAttentionLib.cohort.points import read_points
-from ProstAttentionLib.evaluation.classification import classifier_metrics, youden
+from ProstAttentionLib.evaluation.classifiers.classification import classifier_metrics, youden
+from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
 from ProstAttentionLib.evaluation.figures import auc
-from ProstAttentionLib.evaluation.finding_sources import Source
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.network.xmasnet import XmasNet
+from ProstAttentionLib.model.classifier import Family, Question, Scale, Svm, View
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.network.xmasnet import XmasNet
 from ProstAttentionLib.revision import Outlines, opinions_at, remeasure
-from ProstAttentionLib.second_opinion.cutout import Cutout
-from ProstAttentionLib.second_opinion.inputs import crops
 from ProstAttentionLib.training.classifiers import svm
 from ProstAttentionLib.training.classifiers.learner import Sample
 from ProstAttentionLib.training.classifiers.nested import cross_validate, whole_sample

@@ -11,7 +11,7 @@ from ProstAttentionLib.cli.arguments import build_parser
 from ProstAttentionLib.cohort.discovery import list_members, read_cohort
 from ProstAttentionLib.cohort.patches import read_patches
 from ProstAttentionLib.cohort.points import match_points, read_points
-from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_psa
+from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_psa
 from support.findings import write_findings
 
 

@@ -13,17 +13,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.network.ensemble import new_network
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.network.ensemble import new_network
 from ProstAttentionLib.simulation.brush import Brush
 from ProstAttentionLib.simulation.lesions import add_cancer, add_nodule, add_other_mimic
 from ProstAttentionLib.simulation.phantom import pelvis
-from ProstAttentionLib.training import cross_validation, presets, samples
-from ProstAttentionLib.training.folds import assign_folds
-from ProstAttentionLib.training.loop import Job, fit
+from ProstAttentionLib.training.detector import cross_validation, presets, samples
+from ProstAttentionLib.training.detector.folds import assign_folds
+from ProstAttentionLib.training.detector.loop import Job, fit
+from ProstAttentionLib.training.detector.samples import Sources
+from ProstAttentionLib.training.detector.scan_files import save_scan
 from ProstAttentionLib.training.model_writer import write_model
-from ProstAttentionLib.training.samples import Sources
-from ProstAttentionLib.training.scan_files import save_scan
 from support.cohorts import exam_images
 
 
@@ -92,7 +92,9 @@ def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, preset):
 
 
 def test_the_loop_needs_no_imaging_library():
-    script = "import sys, ProstAttentionLib.training.loop; sys.exit('SimpleITK' in sys.modules)"
+    script = (
+        "import sys, ProstAttentionLib.training.detector.loop; sys.exit('SimpleITK' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 

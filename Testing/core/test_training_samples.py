@@ -6,8 +6,8 @@ import pytest
 import torch
 from scipy import ndimage
 
-from ProstAttentionLib.network.inputs import GlandSummary, adc_level, network_input
-from ProstAttentionLib.network.layers import DecoderBlock
+from ProstAttentionLib.model.network.layers import DecoderBlock
+from ProstAttentionLib.model.network.stage import GlandSummary, adc_level, network_input
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.simulation import artefacts
@@ -17,13 +17,13 @@ from ProstAttentionLib.simulation.normal_anatomy import deepen_normal_anatomy
 from ProstAttentionLib.simulation.phantom import pelvis
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.simulation.synthetic_adc import synthesise_adc
-from ProstAttentionLib.training import samples
-from ProstAttentionLib.training.cache import to_scan
-from ProstAttentionLib.training.endorectal import with_endorectal_coil
-from ProstAttentionLib.training.loop import Job, fit
-from ProstAttentionLib.training.presets import PRESETS
-from ProstAttentionLib.training.scan_files import save_scan
-from ProstAttentionLib.training.surroundings import can_host, is_cropped, surrounded
+from ProstAttentionLib.training.detector import samples
+from ProstAttentionLib.training.detector.endorectal import with_endorectal_coil
+from ProstAttentionLib.training.detector.loop import Job, fit
+from ProstAttentionLib.training.detector.preparation import to_scan
+from ProstAttentionLib.training.detector.presets import PRESETS
+from ProstAttentionLib.training.detector.scan_files import save_scan
+from ProstAttentionLib.training.detector.surroundings import can_host, is_cropped, surrounded
 
 DEFAULT = PRESETS["default"].network
 

@@ -16,8 +16,8 @@ from scipy.spatial.transform import Rotation
 from ProstAttentionLib import InputError
 from ProstAttentionLib.batch.status import State, Status
 from ProstAttentionLib.batch.tables import write_index
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.gleason import GLAND_COLOUR
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
 from slicer_host.dicom_browser import add_acquisition_transform
 from slicer_host.pythonqt import unwrap
 from support.cohorts import write_cohort

@@ -10,9 +10,9 @@ import slicer
 
 from ProstAttentionLib import analyze, load_result
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.gleason import UNGRADED_COLOUR
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import UNGRADED_COLOUR
+from ProstAttentionLib.results.review import Review
 from ProstAttentionSlicer import views
 from support.dicom_reader import assert_exports_match
 from support.dicom_writer import ADC, T2W, save, series

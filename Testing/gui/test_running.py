@@ -9,8 +9,8 @@ import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.gleason import GLAND_COLOUR
-from ProstAttentionLib.model import BUNDLED_MODEL
+from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
+from ProstAttentionLib.model.folder import BUNDLED_MODEL
 from support.images import mirrored
 from support.scene import centre_of, drawn_in, load, load_file, visible_segments
 

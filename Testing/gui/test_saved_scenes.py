@@ -9,7 +9,7 @@ import SimpleITK as sitk
 import slicer
 
 from ProstAttentionLib import InputError, load_result
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.results.review import Review
 from ProstAttentionSlicer import dicom_links, record
 from ProstAttentionSlicer.images import world_image
 from ProstAttentionSlicer.points import placed_points

@@ -11,8 +11,8 @@ import vtk
 from scipy.spatial.transform import Rotation
 
 from ProstAttentionLib import save_result
-from ProstAttentionLib.gleason import GLAND_COLOUR
-from ProstAttentionLib.review import Review
+from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
+from ProstAttentionLib.results.review import Review
 from support.images import array, moved
 from support.scene import (
     centre_of,

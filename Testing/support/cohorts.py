@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from support.images import array
 

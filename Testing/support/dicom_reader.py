@@ -10,7 +10,7 @@ import pytest
 import SimpleITK as sitk
 from matplotlib.path import Path as Polygon
 
-from ProstAttentionLib.geometry import Grid
+from ProstAttentionLib.imaging.geometry import Grid
 from support.images import array
 
 

@@ -15,9 +15,9 @@ from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
-from ProstAttentionLib.dicom.identity import source_of
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reading.dicom_inputs import list_study
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.reading.dicom.identity import source_of
+from ProstAttentionLib.reading.dicom.study import list_study
 from support.images import array, with_voxels
 
 PATIENT = {"PatientName": "Müller^Jörg", "PatientID": "0042-PRIVATE"}

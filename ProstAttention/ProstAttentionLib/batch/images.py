@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ProstAttentionLib.atomic.digests import RECEIPT_NAME, file_digest
 from ProstAttentionLib.batch.receipt import Receipt
-from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exam import Exam
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.limits import files_under
+from ProstAttentionLib.files.atomic.digests import RECEIPT_NAME, file_digest
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.output.result_folder import read_stored
 from ProstAttentionLib.reading.image_files import image_suffix
+from ProstAttentionLib.reading.limits import files_under
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.revision import Outlines, remeasure
-from ProstAttentionLib.storage.result_folder import read_stored
 
 _DETACHED_HEADERS = (".mhd", ".nhdr", ".hdr", ".hdr.gz")
 _FIRST_DICOM_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.analysis import analyze
-from ProstAttentionLib.atomic import settled
-from ProstAttentionLib.atomic.digests import folder_digests, has_content
 from ProstAttentionLib.batch.images import has_same_images, images_digest, voxels_digest
 from ProstAttentionLib.batch.receipt import Receipt, read_receipt
 from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.errors import InputError, describe
-from ProstAttentionLib.exports import failure_text
-from ProstAttentionLib.model import Model
-from ProstAttentionLib.storage.result_folder import (
+from ProstAttentionLib.files.atomic import settled
+from ProstAttentionLib.files.atomic.digests import folder_digests, has_content
+from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_psa
+from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.output.exports import failure_text
+from ProstAttentionLib.output.result_folder import (
     RESULT_NAME,
     check_output_folder,
     read_findings,
@@ -23,7 +24,6 @@ from ProstAttentionLib.storage.result_folder import (
     staged_result,
     write_result,
 )
-from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_psa
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ProstAttentionLib.atomic.digests import RECEIPT_NAME, has_content, is_intact
-from ProstAttentionLib.records import from_versioned_json
+from ProstAttentionLib.files.atomic.digests import RECEIPT_NAME, has_content, is_intact
+from ProstAttentionLib.files.records import from_versioned_json
 
 FORMAT_VERSION = 1
 

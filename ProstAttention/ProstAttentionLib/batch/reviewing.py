@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ProstAttentionLib.atomic import settled
-from ProstAttentionLib.atomic.digests import file_digest, folder_digests
 from ProstAttentionLib.batch.images import has_same_images
 from ProstAttentionLib.batch.receipt import read_receipt
 from ProstAttentionLib.batch.run import batch_members
 from ProstAttentionLib.batch.status import State
 from ProstAttentionLib.batch.tables import read_index, write_tables
-from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.errors import ExportError, InputError
-from ProstAttentionLib.exports import EXPORT_FILES, failure_text
-from ProstAttentionLib.result import Result
-from ProstAttentionLib.storage.result_folder import RESULT_NAME, staged_result, write_result
+from ProstAttentionLib.files.atomic import settled
+from ProstAttentionLib.files.atomic.digests import file_digest, folder_digests
+from ProstAttentionLib.output.exports import EXPORT_FILES, failure_text
+from ProstAttentionLib.output.result_folder import RESULT_NAME, staged_result, write_result
+from ProstAttentionLib.results.result import Result
 
 
 @dataclass(frozen=True)

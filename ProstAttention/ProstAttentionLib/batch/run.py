@@ -6,17 +6,17 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ProstAttentionLib.atomic.locks import locked
 from ProstAttentionLib.batch.folder_names import folder_names
 from ProstAttentionLib.batch.one_exam import Settings
 from ProstAttentionLib.batch.status import Status
 from ProstAttentionLib.batch.tables import INDEX_NAME, write_index, write_tables
 from ProstAttentionLib.batch.workers import process_all
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.cohort.discovery import list_members
-from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.exports import check_export_names
-from ProstAttentionLib.network.backends import check_runnable
+from ProstAttentionLib.files.atomic.locks import locked
+from ProstAttentionLib.model.network.backends import check_runnable
+from ProstAttentionLib.output.exports import check_export_names
 from ProstAttentionLib.processes import usable_cores
 
 _LOCK_NAME = ".batch.lock"

@@ -7,18 +7,18 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from ProstAttentionLib import wording
-from ProstAttentionLib.atomic import draft_folder, remove_drafts, settled, staged_file
-from ProstAttentionLib.atomic.digests import file_digest, folder_digests
 from ProstAttentionLib.batch.images import read_exam
 from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.errors import InputError, describe
-from ProstAttentionLib.exports.lesion_table import LESION_COLUMNS, lesion_row
-from ProstAttentionLib.records import from_versioned_json
-from ProstAttentionLib.result import Findings
-from ProstAttentionLib.spreadsheet import Cells, spreadsheet
-from ProstAttentionLib.storage.result_folder import current_findings
+from ProstAttentionLib.files.atomic import draft_folder, remove_drafts, settled, staged_file
+from ProstAttentionLib.files.atomic.digests import file_digest, folder_digests
+from ProstAttentionLib.files.records import from_versioned_json
+from ProstAttentionLib.files.spreadsheet import Cells, spreadsheet
+from ProstAttentionLib.output.lesion_table import LESION_COLUMNS, lesion_row
+from ProstAttentionLib.output.result_folder import current_findings
+from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.result import Findings
 
 EXAMS_NAME, LESIONS_NAME = "exams.csv", "lesions.csv"
 INDEX_NAME = ".batch.json"

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.atomic import draft_folder, remove_drafts
 from ProstAttentionLib.batch.one_exam import Settings, process
 from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.cohort.member import Member
-from ProstAttentionLib.network import THREADS_VARIABLE
+from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.files.atomic import draft_folder, remove_drafts
+from ProstAttentionLib.model.network import THREADS_VARIABLE
 from ProstAttentionLib.processes import exit_with_parent, usable_cores
 
 Task = tuple[Member, Status]

@@ -7,8 +7,8 @@ from typing import NoReturn, TypeVar
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.network import BACKENDS, DEVICES
-from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_number, parse_psa
+from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_number, parse_psa
+from ProstAttentionLib.model.network import BACKENDS, DEVICES
 
 _COHORT = (
     "a folder of exam folders or DICOM studies, an nnU-Net or Decathlon dataset, "

@@ -9,8 +9,8 @@ from ProstAttentionLib.batch.run import Progress, run_batch
 from ProstAttentionLib.batch.status import State
 from ProstAttentionLib.batch.tables import EXAMS_NAME
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.wording import RESEARCH_USE
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.results.wording import RESEARCH_USE
 
 
 def main(options: Namespace) -> bool:

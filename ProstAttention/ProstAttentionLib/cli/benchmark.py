@@ -6,15 +6,15 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from ProstAttentionLib.atomic import check_replaceable, staged_files
-from ProstAttentionLib.benchmark.suite import Suite
-from ProstAttentionLib.benchmark.timing import Timing
+from ProstAttentionLib.cli.benchmarks.suite import Suite
+from ProstAttentionLib.cli.benchmarks.timing import Timing
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.model import load_model
+from ProstAttentionLib.files.atomic import check_replaceable, staged_files
+from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.processes import usable_cores
-from ProstAttentionLib.reading.inputs import read_pair
 from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.sources import read_pair
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 
 _NAME = "benchmark.json"

@@ -6,10 +6,10 @@ from dataclasses import replace
 from ProstAttentionLib.cli.evaluate import assess_with
 from ProstAttentionLib.cli.terminal import say
 from ProstAttentionLib.cohort.names import as_text
-from ProstAttentionLib.evaluation.assessment import Settings
-from ProstAttentionLib.evaluation.calibrate import calibrated
-from ProstAttentionLib.model import check_new_model_folder, load_model, save_model
-from ProstAttentionLib.operating_point import DEFAULT_FP_PER_PATIENT
+from ProstAttentionLib.evaluation.detector.assessment import Settings
+from ProstAttentionLib.evaluation.detector.calibrate import calibrated
+from ProstAttentionLib.model.folder import check_new_model_folder, load_model, save_model
+from ProstAttentionLib.model.operating_point import DEFAULT_FP_PER_PATIENT
 
 
 def main(options: Namespace) -> None:

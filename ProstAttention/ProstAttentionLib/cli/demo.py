@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-from ProstAttentionLib.atomic import check_replaceable, staged_files
 from ProstAttentionLib.cli.run import analyze_with, save_and_say
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
-from ProstAttentionLib.exam import SIMULATED_KEY
-from ProstAttentionLib.exports import EXPORT_FILES
+from ProstAttentionLib.files.atomic import check_replaceable, staged_files
+from ProstAttentionLib.files.image_writer import write_image
+from ProstAttentionLib.imaging.exam import SIMULATED_KEY
+from ProstAttentionLib.output.exports import EXPORT_FILES
+from ProstAttentionLib.output.result_folder import check_output_folder
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
-from ProstAttentionLib.storage.image_writer import write_image
-from ProstAttentionLib.storage.result_folder import check_output_folder
 
 _EXPORTS = ("report", "targets")
 # NRRD keeps the mark that says the image is simulated.

@@ -8,19 +8,19 @@ from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.patches import is_findings_folder
 from ProstAttentionLib.cohort.points import read_points
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.evaluation.assessment import Assessment, Settings, assess
-from ProstAttentionLib.evaluation.classifier_page import summary_rows
-from ProstAttentionLib.evaluation.evaluate import (
+from ProstAttentionLib.evaluation.classifiers.evaluate import evaluate_classifiers
+from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.classifiers.page import summary_rows
+from ProstAttentionLib.evaluation.detector.assessment import Assessment, Settings, assess
+from ProstAttentionLib.evaluation.detector.metrics import Metrics
+from ProstAttentionLib.evaluation.folder import (
     PAGE_NAME,
     check_evaluation_folder,
     write_evaluation,
 )
-from ProstAttentionLib.evaluation.finding_sources import Source
-from ProstAttentionLib.evaluation.metrics import Metrics
 from ProstAttentionLib.evaluation.page import HEADLINES, figure_text, shown_text
-from ProstAttentionLib.evaluation.second_opinions import evaluate_classifiers
-from ProstAttentionLib.model import Model, load_model
-from ProstAttentionLib.operating_point import counted
+from ProstAttentionLib.model.folder import Model, load_model
+from ProstAttentionLib.model.operating_point import counted
 
 
 def main(options: Namespace) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ProstAttentionLib.analysis import analyze
-from ProstAttentionLib.atomic.swap import SET_ASIDE
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say, say_findings
 from ProstAttentionLib.errors import ExportError, InputError
+from ProstAttentionLib.files.atomic.swap import SET_ASIDE
+from ProstAttentionLib.output.result_folder import check_output_folder, save_result
 from ProstAttentionLib.reading.image_files import image_suffix
-from ProstAttentionLib.reading.inputs import read_pair
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.result import Result
-from ProstAttentionLib.storage.result_folder import check_output_folder, save_result
+from ProstAttentionLib.reading.sources import read_pair
+from ProstAttentionLib.results.result import Result
 
 
 def main(options: Namespace) -> None:
@@ -63,6 +63,6 @@ def _read(options: Namespace) -> ImagePair:
         raise InputError("Series numbers choose within a study; give one DICOM study folder.")
     if not options.t2w.exists():
         raise InputError("The study path does not exist; check its spelling.")
-    from ProstAttentionLib.reading.dicom_inputs import read_study
+    from ProstAttentionLib.reading.dicom.study import read_study
 
     return read_study(options.t2w, options.t2w_series, options.adc_series)

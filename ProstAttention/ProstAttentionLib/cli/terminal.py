@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ProstAttentionLib import wording
-from ProstAttentionLib.result import Findings
+from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.result import Findings
 
 _STANDARD_ERROR = 2
 

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
-from ProstAttentionLib.classifier import Family, Question, Scale
 from ProstAttentionLib.cli.evaluate import finding_source, say_classifier_metrics, say_metrics
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say
 from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.errors import InputError, missing_extra
-from ProstAttentionLib.model import BUNDLED_MODEL
+from ProstAttentionLib.model.classifier import Family, Question, Scale
+from ProstAttentionLib.model.folder import BUNDLED_MODEL
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
 from ProstAttentionLib.training.classifiers.run import train_classifier
-from ProstAttentionLib.training.labelling import Labelling
-from ProstAttentionLib.training.plan import Plan
+from ProstAttentionLib.training.detector.plan import Plan
+from ProstAttentionLib.training.metadata import Labelling
 
 _FOR_DETECTORS = ("fine_tune", "continue_from", "minutes", "simulate", "jobs")
 _FOR_CLASSIFIERS = ("model", "head", "scale", "repeats", "points", "outlined", "research_only")
@@ -53,8 +53,8 @@ def _refuse(options: Namespace, names: Iterable[str]) -> None:
 
 
 def _train_detector(options: Namespace, labelling: Labelling) -> None:
-    from ProstAttentionLib.training.cross_validation import CrossValidation
-    from ProstAttentionLib.training.workers import training_device
+    from ProstAttentionLib.training.detector.cross_validation import CrossValidation
+    from ProstAttentionLib.training.detector.workers import training_device
 
     start = options.fine_tune
     plan = Plan(

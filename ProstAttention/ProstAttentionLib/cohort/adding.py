@@ -6,15 +6,15 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from ProstAttentionLib.atomic import settled, staged_files
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.network.inputs import Mask
+from ProstAttentionLib.files.atomic import settled, staged_files
+from ProstAttentionLib.files.image_writer import write_image
+from ProstAttentionLib.imaging.arrays import Mask
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.reference import UNCERTAIN
 from ProstAttentionLib.reading.image_files import read_image_file
-from ProstAttentionLib.reference import UNCERTAIN
-from ProstAttentionLib.result import Result
-from ProstAttentionLib.review import Verdict
-from ProstAttentionLib.storage.image_writer import write_image
+from ProstAttentionLib.results.result import Result
+from ProstAttentionLib.results.review import Verdict
 
 Labels = NDArray[np.uint8]
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.cohort.folders import folder_members, is_zip
 from ProstAttentionLib.cohort.manifest import manifest_members, with_table_facts
-from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.cohort.nnunet import DESCRIPTION_NAME, dataset_folder, nnunet_members
 from ProstAttentionLib.cohort.picai import picai_members
 from ProstAttentionLib.errors import InputError

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ProstAttentionLib.cohort.member import Member, two_files
+from ProstAttentionLib.cohort.case import Member, two_files
 from ProstAttentionLib.cohort.names import as_text, visible_entries
 from ProstAttentionLib.errors import file_problem
 from ProstAttentionLib.reading.image_files import image_suffix

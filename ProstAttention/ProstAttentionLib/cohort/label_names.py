@@ -8,8 +8,13 @@ import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE, UNGRADED, Reference
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.reference import (
+    PERIPHERAL_ZONE,
+    TRANSITION_ZONE,
+    UNGRADED,
+    Reference,
+)
 
 
 class Tissue(Enum):

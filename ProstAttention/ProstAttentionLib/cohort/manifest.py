@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.cohort.folders import folder_member, folder_members
-from ProstAttentionLib.cohort.member import Member
 from ProstAttentionLib.cohort.names import AMBIGUOUS_ID, ExamIds, loose_form, numbered
 from ProstAttentionLib.cohort.nnunet import nnunet_members
 from ProstAttentionLib.cohort.tables import ID_ALIASES, Row, read_table
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.typed_numbers import concentration_unit
+from ProstAttentionLib.files.typed_numbers import concentration_unit
 
 _ALIASES = {**ID_ALIASES, "t2": "t2w", "patient_id": "patient", "isup": "case_isup"}
 _LABEL_COLUMNS = ("gland", "zones", "lesions")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ProstAttentionLib.cohort.case import Member, two_files
 from ProstAttentionLib.cohort.label_names import LabelNames
-from ProstAttentionLib.cohort.member import Member, two_files
 from ProstAttentionLib.cohort.names import as_text, visible_entries
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.reading.image_files import image_suffix

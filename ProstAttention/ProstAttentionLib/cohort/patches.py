@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ProstAttentionLib.cohort.finding import LABEL_ALIASES, Finding, labels_of
+from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
+from ProstAttentionLib.cohort.labelled_lesion import LABEL_ALIASES, Finding, labels_of
 from ProstAttentionLib.cohort.names import loose_form
 from ProstAttentionLib.cohort.tables import read_table
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.network.inputs import Volume
-from ProstAttentionLib.second_opinion.cutout import Cutout
+from ProstAttentionLib.imaging.arrays import Volume
 
 T2W_FIELD_MM = 11.5
 """The most of a patch's 16 mm of T2w that leaves room for a shift of 2 mm."""

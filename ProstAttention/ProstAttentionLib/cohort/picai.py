@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ProstAttentionLib.cohort.member import Member
+from ProstAttentionLib.cohort.case import Member
 from ProstAttentionLib.cohort.names import loose_form
 from ProstAttentionLib.cohort.tables import read_table
 

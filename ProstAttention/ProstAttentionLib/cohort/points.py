@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ProstAttentionLib.classifier import Question
-from ProstAttentionLib.cohort.finding import LABEL_ALIASES, Labels, labels_of
+from ProstAttentionLib.cohort.labelled_lesion import LABEL_ALIASES, Labels, labels_of
 from ProstAttentionLib.cohort.names import AMBIGUOUS_ID, ExamIds, numbered
 from ProstAttentionLib.cohort.tables import ID_ALIASES, Row, read_table
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.classifier import Question
 
 _ALIASES = {"proxid": "id", "position": "pos", **ID_ALIASES, **LABEL_ALIASES}
 _TABLE = "the table of points"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.typed_numbers import parse_number
+from ProstAttentionLib.files.typed_numbers import parse_number
 
 ID_ALIASES = dict.fromkeys(("exam", "exam_id"), "id")
 

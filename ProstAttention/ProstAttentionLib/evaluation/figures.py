@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from ProstAttentionLib.evaluation import froc, grading, intervals
+from ProstAttentionLib.evaluation import grading, intervals
 from ProstAttentionLib.evaluation.bootstrap import Figure, bootstrap
+from ProstAttentionLib.evaluation.detector import froc
 
 
 def auc(truth: NDArray[np.intp], scores: NDArray[np.number]) -> NDArray[np.float64]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ProstAttentionLib.evaluation.outcomes import Detection, Outcome
-from ProstAttentionLib.gleason import GleasonGroup
+from ProstAttentionLib.evaluation.detector.outcomes import Detection, Outcome
+from ProstAttentionLib.imaging.gleason import GleasonGroup
 
 CLASSES = len(GleasonGroup)
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ProstAttentionLib.evaluation.gallery import Mistake
-from ProstAttentionLib.evaluation.metrics import FP_RATES, Metrics
+from ProstAttentionLib.evaluation.detector.gallery import Mistake
+from ProstAttentionLib.evaluation.detector.metrics import FP_RATES, Metrics
 from ProstAttentionLib.evaluation.plots import froc_plots
-from ProstAttentionLib.gleason import GleasonGroup
-from ProstAttentionLib.operating_point import counted, refusals_text
-from ProstAttentionLib.views.html import Markup, page, table, tag
-from ProstAttentionLib.wording import RESEARCH_USE
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.operating_point import counted, refusals_text
+from ProstAttentionLib.output.report.html import Markup, page, table, tag
+from ProstAttentionLib.results.wording import RESEARCH_USE
 
 HEADLINES = {
     "gland_dice": "Gland Dice, mean",

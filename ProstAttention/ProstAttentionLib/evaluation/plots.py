@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from matplotlib.figure import Figure
 
-from ProstAttentionLib.evaluation.metrics import Metrics
-from ProstAttentionLib.views.html import Markup, picture
+from ProstAttentionLib.evaluation.detector.metrics import Metrics
+from ProstAttentionLib.output.report.html import Markup, picture
 
 _PANELS = {
     "What the product shows": ("product",),

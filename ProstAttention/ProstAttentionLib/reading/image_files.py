@@ -6,9 +6,9 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.limits import check_voxel_count
-from ProstAttentionLib.native_paths import native_path
+from ProstAttentionLib.files.native_paths import native_path
 from ProstAttentionLib.reading.file_errors import damaged_file, no_orientation
+from ProstAttentionLib.reading.limits import check_voxel_count
 
 _NIFTI = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
 _ITK_READERS = {

@@ -20,8 +20,8 @@ from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.limits import check_voxel_count
 from ProstAttentionLib.reading.file_errors import damaged_file, no_orientation
+from ProstAttentionLib.reading.limits import check_voxel_count
 from ProstAttentionLib.reading.shear import on_square_axes
 
 _GZIP_START = b"\x1f\x8b"

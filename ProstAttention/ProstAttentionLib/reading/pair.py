@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.exam import DicomSource
+from ProstAttentionLib.imaging.exam import DicomSource
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.limits import check_voxel_count
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.reading.limits import check_voxel_count
 
 _NEGLIGIBLE_VOXELS = 0.5
 """The farthest that squaring the axes may move a corner without resampling."""

@@ -4,10 +4,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError, NotAnAdcError
-from ProstAttentionLib.exam import SIMULATED_KEY, Exam
-from ProstAttentionLib.geometry import Grid, to_axial_order
-from ProstAttentionLib.limits import MAX_EXTENT_MM, check_voxel_count
-from ProstAttentionLib.network.inputs import Volume
+from ProstAttentionLib.imaging.arrays import Volume
+from ProstAttentionLib.imaging.exam import SIMULATED_KEY, Exam
+from ProstAttentionLib.imaging.geometry import Grid, to_axial_order
+from ProstAttentionLib.reading.limits import MAX_EXTENT_MM, check_voxel_count
 from ProstAttentionLib.reading.pair import ImagePair
 
 _FEWEST_SLICES = 5

@@ -8,7 +8,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from ProstAttentionLib.network.inputs import Volume, adc_level, t2w_level
+from ProstAttentionLib.imaging.arrays import Volume
+from ProstAttentionLib.model.network.stage import adc_level, t2w_level
 from ProstAttentionLib.simulation.fields import blur, ramp, random_field
 from ProstAttentionLib.simulation.scan import Scan
 

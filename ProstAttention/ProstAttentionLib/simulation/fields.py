@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ProstAttentionLib.network.inputs import Volume
+from ProstAttentionLib.imaging.arrays import Volume
 
 _WIDTHS_PER_OCTAVE = 8
 """Widths are rounded to these steps, so that their weights can be kept and used again."""

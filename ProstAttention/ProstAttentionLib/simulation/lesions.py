@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ProstAttentionLib.network.inputs import TYPICAL_ADC_LEVEL
+from ProstAttentionLib.model.network.stage import TYPICAL_ADC_LEVEL
 from ProstAttentionLib.simulation.brush import Brush, Look, Site
 from ProstAttentionLib.simulation.fields import blur
 from ProstAttentionLib.simulation.normal_anatomy import deepen_normal_anatomy

@@ -5,7 +5,7 @@ Each keeps its real shape: within the structure's region, whatever is dark on th
 
 import numpy as np
 
-from ProstAttentionLib.network.inputs import Volume
+from ProstAttentionLib.imaging.arrays import Volume
 from ProstAttentionLib.simulation.brush import Brush
 from ProstAttentionLib.simulation.fields import blur, ramp
 

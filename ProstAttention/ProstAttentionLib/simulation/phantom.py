@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ProstAttentionLib.network.inputs import Volume
+from ProstAttentionLib.imaging.arrays import Volume
 from ProstAttentionLib.simulation.fields import blur, ramp, random_field
 from ProstAttentionLib.simulation.scan import NO_GRADE, Scan
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ProstAttentionLib.network.inputs import Mask, Volume
+from ProstAttentionLib.imaging.arrays import Mask, Volume
 from ProstAttentionLib.simulation.fields import blur
 
 NO_GRADE = -1

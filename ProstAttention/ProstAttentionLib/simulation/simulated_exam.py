@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from ProstAttentionLib.exam import SIMULATED_KEY
-from ProstAttentionLib.geometry import Grid
-from ProstAttentionLib.reference import PERIPHERAL_ZONE, TRANSITION_ZONE, UNGRADED, Reference
+from ProstAttentionLib.imaging.exam import SIMULATED_KEY
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.reference import (
+    PERIPHERAL_ZONE,
+    TRANSITION_ZONE,
+    UNGRADED,
+    Reference,
+)
 from ProstAttentionLib.simulation.phantom import pelvis
 
 _FIELD_MM = 192.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ProstAttentionLib.network.inputs import TYPICAL_ADC_LEVEL, adc_level, t2w_level
+from ProstAttentionLib.model.network.stage import TYPICAL_ADC_LEVEL, adc_level, t2w_level
 from ProstAttentionLib.simulation.fields import blur, ramp, random_field
 from ProstAttentionLib.simulation.scan import Scan
 

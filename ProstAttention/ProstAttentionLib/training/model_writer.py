@@ -10,9 +10,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from ProstAttentionLib.model import Manifest, Model, save_model
-from ProstAttentionLib.network.ensemble import Ensemble
-from ProstAttentionLib.network.segmenter import Segmenter
+from ProstAttentionLib.model.folder import Manifest, Model, save_model
+from ProstAttentionLib.model.network.ensemble import Ensemble
+from ProstAttentionLib.model.network.segmenter import Segmenter
 
 _OPSET = 17
 """Old enough for ONNX Runtime 1.23, the last release for Slicer on macOS."""

@@ -7,10 +7,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ProstAttentionLib.dicom.identity import source_of
-from ProstAttentionLib.dicom.series import Listing
-from ProstAttentionLib.reading.dicom_inputs import list_study
-from ProstAttentionLib.wording import patient_text
+from ProstAttentionLib.reading.dicom.identity import source_of
+from ProstAttentionLib.reading.dicom.series import Listing
+from ProstAttentionLib.reading.dicom.study import list_study
+from ProstAttentionLib.results.wording import patient_text
 from ProstAttentionSlicer.dicom_links import series_of
 from ProstAttentionSlicer.inputs import volume_named_like
 from ProstAttentionSlicer.panel.section import Panel, show_text

@@ -5,10 +5,10 @@ from functools import partial
 
 from slicer.i18n import tr as _
 
-from ProstAttentionLib import wording
-from ProstAttentionLib.radiomics.first_order import FIRST_ORDER
-from ProstAttentionLib.result import Findings, Lesion
-from ProstAttentionLib.typed_numbers import PSA_IS_A_BOUND, parse_psa
+from ProstAttentionLib.characterisation.radiomics.first_order import FIRST_ORDER
+from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_psa
+from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionSlicer import views
 from ProstAttentionSlicer.display import listed_lesions
 from ProstAttentionSlicer.panel.froc_plot import froc_pixmap

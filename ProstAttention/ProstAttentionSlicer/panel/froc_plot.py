@@ -7,7 +7,7 @@ from functools import lru_cache
 import qt
 from slicer.i18n import tr as _
 
-from ProstAttentionLib.operating_point import Calibration, OperatingPoint
+from ProstAttentionLib.model.operating_point import Calibration, OperatingPoint
 
 _WIDTH, _HEIGHT = 190, 128
 _LEFT, _TOP, _RIGHT, _BOTTOM = 34, 16, 184, 100

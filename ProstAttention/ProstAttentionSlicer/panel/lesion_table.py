@@ -5,11 +5,17 @@ from collections.abc import Sequence
 import qt
 from slicer.i18n import tr as _
 
-from ProstAttentionLib import wording
-from ProstAttentionLib.gleason import GLAND_COLOUR, UNGRADED_COLOUR, Colour, GleasonGroup, colour_of
-from ProstAttentionLib.result import Findings, Lesion
-from ProstAttentionLib.review import Verdict
-from ProstAttentionLib.second_opinion.opinions import SecondOpinion
+from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpinion
+from ProstAttentionLib.imaging.gleason import (
+    GLAND_COLOUR,
+    UNGRADED_COLOUR,
+    Colour,
+    GleasonGroup,
+    colour_of,
+)
+from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.result import Findings, Lesion
+from ProstAttentionLib.results.review import Verdict
 
 _Row = tuple[Colour | None, tuple[str, ...]]
 

@@ -6,12 +6,12 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ProstAttentionLib import wording
+from ProstAttentionLib.characterisation.second_opinion.opinions import readers_classifiers
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.result import Findings, Lesion
-from ProstAttentionLib.review import BIOPSY_RESULTS, Verdict
-from ProstAttentionLib.second_opinion.opinions import readers_classifiers
-from ProstAttentionLib.segments import GLAND_SEGMENT
+from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.result import Findings, Lesion
+from ProstAttentionLib.results.review import BIOPSY_RESULTS, Verdict
+from ProstAttentionLib.results.segments import GLAND_SEGMENT
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.section import Panel
 from ProstAttentionSlicer.points import start_placing

@@ -5,8 +5,8 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from ProstAttentionLib.model import load_model
-from ProstAttentionLib.network import DEVICES
+from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.network import DEVICES
 from ProstAttentionSlicer.logic import Run
 from ProstAttentionSlicer.panel.section import Panel
 from ProstAttentionSlicer.panel.watch import Watch

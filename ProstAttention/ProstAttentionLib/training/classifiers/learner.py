@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ProstAttentionLib.classifier import Numbers, Svm
-from ProstAttentionLib.evaluation.classification import Classes
-from ProstAttentionLib.second_opinion.cutout import Cutout
-from ProstAttentionLib.training.folds import assign_folds
+from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
+from ProstAttentionLib.evaluation.classifiers.classification import Classes
+from ProstAttentionLib.model.classifier import Numbers, Svm
+from ProstAttentionLib.training.detector.folds import assign_folds
 
 Rows = NDArray[np.intp]
 INNER_FOLDS = 3

@@ -6,11 +6,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from ProstAttentionLib.classifier import Decision, Numbers, Question, Scale
-from ProstAttentionLib.cohort.finding import Finding
+from ProstAttentionLib.cohort.labelled_lesion import Finding
 from ProstAttentionLib.cohort.patients import merge_patients
-from ProstAttentionLib.evaluation.classification import Answers, Classes, cutoffs_by_share, youden
-from ProstAttentionLib.evaluation.stress import stressed
+from ProstAttentionLib.evaluation.classifiers.classification import (
+    Answers,
+    Classes,
+    cutoffs_by_share,
+    youden,
+)
+from ProstAttentionLib.evaluation.classifiers.stress import stressed
+from ProstAttentionLib.model.classifier import Decision, Numbers, Question, Scale
 from ProstAttentionLib.training.classifiers.learner import Learner, Sample
 
 _SLOPES = (0.05, 20.0)

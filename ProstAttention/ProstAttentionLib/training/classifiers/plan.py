@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ProstAttentionLib.classifier import Family, Question, Scale, View
+from ProstAttentionLib.characterisation.second_opinion.crops import ADC_FIELD_MM
 from ProstAttentionLib.cohort.patches import T2W_FIELD_MM
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.second_opinion.inputs import ADC_FIELD_MM
+from ProstAttentionLib.model.classifier import Family, Question, Scale, View
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ProstAttentionLib.classifier import Classifier, Evidence, Family, Question, View
-from ProstAttentionLib.cohort.finding import Finding
+from ProstAttentionLib.cohort.labelled_lesion import Finding
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.evaluation.classification import classifier_metrics
-from ProstAttentionLib.evaluation.finding_sources import Source
-from ProstAttentionLib.evaluation.metrics import Metrics
-from ProstAttentionLib.evaluation.second_opinions import write_classifier_evaluation
-from ProstAttentionLib.model import check_new_model_folder, save_model
-from ProstAttentionLib.provenance import Estimate, Provenance
+from ProstAttentionLib.evaluation.classifiers.classification import classifier_metrics
+from ProstAttentionLib.evaluation.classifiers.evaluate import write_classifier_evaluation
+from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.detector.metrics import Metrics
+from ProstAttentionLib.model.classifier import Classifier, Evidence, Family, Question, View
+from ProstAttentionLib.model.folder import check_new_model_folder, save_model
+from ProstAttentionLib.model.provenance import Estimate, Provenance
 from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Learner
 from ProstAttentionLib.training.classifiers.nested import cross_validate, fit_decision, whole_sample
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
-from ProstAttentionLib.training.labelling import Labelling
+from ProstAttentionLib.training.metadata import Labelling
 
 
 def train_classifier(

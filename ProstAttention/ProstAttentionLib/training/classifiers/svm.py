@@ -12,13 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LassoCV, lasso_path
 from sklearn.svm import SVC
 
-from ProstAttentionLib.classifier import Numbers, Svm, View, standardised
-from ProstAttentionLib.evaluation.classification import youden
+from ProstAttentionLib.characterisation.radiomics.features import FEATURES
+from ProstAttentionLib.characterisation.second_opinion.crops import radiomic_features
+from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
+from ProstAttentionLib.characterisation.second_opinion.opinions import svm_logits
+from ProstAttentionLib.evaluation.classifiers.classification import youden
 from ProstAttentionLib.evaluation.figures import auc
-from ProstAttentionLib.radiomics.features import FEATURES
-from ProstAttentionLib.second_opinion.cutout import Cutout
-from ProstAttentionLib.second_opinion.inputs import radiomic_features
-from ProstAttentionLib.second_opinion.opinions import svm_logits
+from ProstAttentionLib.model.classifier import Numbers, Svm, View, standardised
 from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Fitted, Sample
 
 KERNEL_DEGREES = {"linear": 1, "quadratic": 2}

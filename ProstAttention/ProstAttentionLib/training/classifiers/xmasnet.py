@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ProstAttentionLib.classifier import Numbers, Question, Scale, View
-from ProstAttentionLib.evaluation.stress import SIDES, cropped, shifted
-from ProstAttentionLib.network.inputs import Volume
-from ProstAttentionLib.network.xmasnet import MirroredMean, XmasNet
-from ProstAttentionLib.second_opinion.cutout import Cutout
-from ProstAttentionLib.second_opinion.inputs import CROP_PX, crops
+from ProstAttentionLib.characterisation.second_opinion.crops import CROP_PX, crops
+from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
+from ProstAttentionLib.evaluation.classifiers.stress import SIDES, cropped, shifted
+from ProstAttentionLib.imaging.arrays import Volume
+from ProstAttentionLib.model.classifier import Numbers, Question, Scale, View
+from ProstAttentionLib.model.network.xmasnet import MirroredMean, XmasNet
 from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Fitted, Sample
 from ProstAttentionLib.training.model_writer import to_onnx
 

@@ -1,0 +1,70 @@
+"""Runs a model's classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ProstAttentionLib.characterisation.radiomics.features import FEATURES
+from ProstAttentionLib.characterisation.second_opinion.crops import crops, radiomic_features
+from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout, lesion_cutout
+from ProstAttentionLib.imaging.anatomy import Anatomy
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.regions import Voxels
+from ProstAttentionLib.model.classifier import Classifier, Family, Numbers, Question, Svm
+from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.model.network.backends import open_classifier
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    """What one classifier says of one lesion. It decides neither rank nor visibility."""
+
+    family: Family
+    question: Question
+    call: str
+    probabilities: dict[str, float]
+    validated: bool
+    accuracy: str
+
+
+def readers_classifiers(model: Model) -> list[Classifier]:
+    """List the classifiers whose answers are shown."""
+    return [one for one in model.manifest.classifiers if not one.research_only]
+
+
+def second_opinions(
+    voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model, radiomics: dict[str, float] | None
+) -> tuple[SecondOpinion, ...]:
+    """Ask every classifier that is meant for readers. Without ADC values, none can answer."""
+    opinions = []
+    for classifier in readers_classifiers(model) if radiomics else ():
+        cutout = lesion_cutout(voxels, exam, anatomy, classifier.view.scale, radiomics)
+        logits, classes = logits_of(classifier, [cutout], model), classifier.question.classes
+        chances = classifier.decision.probabilities(logits)[0].round(4).tolist()
+        opinions.append(
+            SecondOpinion(
+                classifier.family,
+                classifier.question,
+                call=classes[classifier.decision.calls(logits)[0]],
+                probabilities=dict(zip(classes, chances, strict=True)),
+                validated=not classifier.shortfalls,
+                accuracy=classifier.describe(),
+            )
+        )
+    return tuple(opinions)
+
+
+def logits_of(classifier: Classifier, cutouts: Sequence[Cutout], model: Model) -> Numbers:
+    """Return a classifier's raw outputs, as (cutout, class)."""
+    if classifier.svm is not None:
+        values = np.array([radiomic_features(one, classifier.view) for one in cutouts])
+        return svm_logits(classifier.svm, values)
+    forward = open_classifier(model, classifier.file_name)
+    return np.vstack([forward(crops(one, classifier.view)[None]) for one in cutouts]).astype(float)
+
+
+def svm_logits(svm: Svm, values: Numbers) -> Numbers:
+    """Score rows of all the features, as logits for the two classes."""
+    scores = svm.scores(values[:, [FEATURES.index(name) for name in svm.features]])
+    return np.column_stack([np.zeros_like(scores), scores])

@@ -1,0 +1,101 @@
+"""One exam of a cohort: where its files are, and what is known about it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from ProstAttentionLib.cohort.label_names import LabelNames
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.imaging.reference import TRANSITION_ZONE, UNCERTAIN, UNGRADED, Reference
+from ProstAttentionLib.reading.image_files import read_image_file
+from ProstAttentionLib.reading.pair import ImagePair
+from ProstAttentionLib.reading.sources import read_pair
+
+_ANY_LABEL = np.iinfo(np.uint8).max
+
+
+@dataclass(frozen=True)
+class Member:
+    """Paths and facts only, so that a cohort of any size is small in memory."""
+
+    id: str
+    patient: str
+    t2w: Path
+    """Without `adc`, a DICOM study, a 4-D image, or a T2w that has no ADC."""
+    adc: Path | None = None
+    gland: Path | None = None
+    zones: Path | None = None
+    lesions: Path | None = None
+    case_isup: int | None = None
+    """The exam's highest grade group; 0 without cancer."""
+    gland_by: str | None = None
+    lesions_are_binary: bool = False
+    """The lesion image marks significant cancer with any value, and gives no grades."""
+    psa: str | None = None
+    """As the table has it, with its unit, since only a batch needs it to be a number."""
+    problem: str | None = None
+    """Why it cannot be read."""
+    row_is_faulty: bool = False
+    """The problem lies in the cohort's table, so no figure from that cohort can be trusted."""
+    labels: Path | None = None
+    """One file for all structures, in place of `gland`, `zones` and `lesions`."""
+    label_names: LabelNames = LabelNames()  # noqa: RUF009
+    volumes: tuple[int, int] | None = None
+    """The T2w's and the ADC's places in a 4-D image that holds more, or another order."""
+
+    @property
+    def may_have_lesion_labels(self) -> bool:
+        """Whether it has a file that can outline lesions."""
+        return bool(self.lesions or self.labels)
+
+    def read_images(self) -> ImagePair:
+        """Read the T2w and the ADC."""
+        self._check()
+        if self.volumes is None:
+            return read_pair(self.t2w, self.adc)
+        image = read_image_file(self.t2w, "study")
+        if image.GetNumberOfComponentsPerPixel() <= max(self.volumes):
+            raise InputError("The image lacks a channel that dataset.json lists; correct either.")
+        return read_pair(*(sitk.VectorIndexSelectionCast(image, index) for index in self.volumes))
+
+    def read_reference(self) -> Reference:
+        """Read and check the labels."""
+        self._check()
+        combined = _read_labels(self.labels, "label", _ANY_LABEL)
+        named = self.label_names.reference(combined, self.case_isup) if combined else Reference()
+        gland = _read_labels(self.gland, "gland", _ANY_LABEL) or named.gland
+        if gland is not None and not sitk.GetArrayViewFromImage(gland).any():
+            raise InputError("The gland mask is empty; outline the gland, or remove the file.")
+        zones = _read_labels(self.zones, "zones", TRANSITION_ZONE)
+        lesions = _read_labels(self.lesions, "lesions", UNCERTAIN)
+        if lesions is not None:
+            highest = sitk.GetArrayViewFromImage(lesions).max()
+            # A 0/1 mask of a significant cancer would otherwise be read as grade group 1.
+            if self.lesions_are_binary or (highest == 1 and (self.case_isup or 0) > 1):
+                lesions = (lesions != 0) * UNGRADED
+        return Reference(gland, zones or named.zones, lesions or named.lesions)
+
+    def _check(self) -> None:
+        if self.problem:
+            raise InputError(self.problem)
+
+
+def two_files(role: str) -> str:
+    """Describe an exam with a choice of files, such as adc.nii beside adc.nii.gz."""
+    return f"The exam has two {role} files, and either could be meant; remove one."
+
+
+def _read_labels(path: Path | None, role: str, highest: int) -> sitk.Image | None:
+    if path is None:
+        return None
+    if not path.is_file():
+        raise InputError(f"The {role} file does not exist; check its path.")
+    image = read_image_file(path, role)
+    values = sitk.GetArrayViewFromImage(image)
+    if values.ndim != 3 or values.min() < 0 or values.max() > highest or (values % 1).any():
+        raise InputError(
+            f"The {role} file must be one volume of whole numbers from 0 to {highest}; relabel it."
+        )
+    return sitk.Cast(image, sitk.sitkUInt8)

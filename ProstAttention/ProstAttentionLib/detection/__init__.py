@@ -1,0 +1,1 @@
+"""From an exam to the gland and its candidate lesions."""

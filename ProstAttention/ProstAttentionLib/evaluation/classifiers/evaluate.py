@@ -1,0 +1,80 @@
+"""Measures a model's classifiers on labelled findings, and writes that evaluation."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+from ProstAttentionLib.characterisation.second_opinion.opinions import logits_of
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.evaluation.bootstrap import bootstrap
+from ProstAttentionLib.evaluation.classifiers.classification import Answers, classifier_metrics
+from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.classifiers.page import render_classifier_page
+from ProstAttentionLib.evaluation.classifiers.stress import stressed
+from ProstAttentionLib.evaluation.detector.metrics import Metrics
+from ProstAttentionLib.evaluation.folder import heading, save_evaluation
+from ProstAttentionLib.model.classifier import Question, Scale
+from ProstAttentionLib.model.folder import Manifest
+
+_HEADLINES = {
+    Question.SIGNIFICANCE: "significance_auc",
+    Question.GLEASON: "grade_kappa",
+    Question.PIRADS: "pirads_kappa",
+}
+
+
+def evaluate_classifiers(source: Source, folder: Path, report: Callable[[str], None]) -> Metrics:
+    """Measure each classifier on the patients that it never saw."""
+    manifest, include_training, measured = source.model.manifest, source.include_training, {}
+    notes: list[str] = []
+    if not manifest.classifiers:
+        raise InputError("This model has no classifier for findings; add one with train.")
+    findings_on = cache(lambda scale: source.findings(scale, report, notes.append))
+    for classifier in manifest.classifiers:
+        name, scale, decision = classifier.name, classifier.view.scale, classifier.decision
+        if source.is_patches and scale is Scale.PHYSICAL:
+            notes.append(f"{name} needs physical values, so these ranks cannot measure it.")
+            continue
+        known = set(classifier.provenance.trained_on)
+        seen = {one.patient for one in findings_on(scale) if one.fingerprint in known}
+        findings = [
+            one
+            for one in findings_on(scale)
+            if classifier.question in one.labels and (include_training or one.patient not in seen)
+        ]
+        if seen:
+            fate = (
+                "They are included, so its figures flatter"
+                if include_training
+                else "They are left out"
+            )
+            notes.append(f"{name} trained on {len(seen)} of these patients. {fate}.")
+        if findings:
+            cutouts = [cutout for finding in findings for cutout in stressed(finding, scale)]
+            logits, shape = logits_of(classifier, cutouts, source.model), (len(findings), -1, 1)
+            scores, calls = (
+                decision.scores(logits).reshape(shape),
+                decision.calls(logits).reshape(shape),
+            )
+            measured[name] = classifier_metrics(
+                Answers(classifier.question, scale, findings, scores, calls)
+            )
+    if not measured:
+        raise InputError(
+            "No labelled finding is left that a classifier can read and has not trained on; "
+            "give other findings, or add --include-training for figures that flatter."
+        )
+    return write_classifier_evaluation(manifest, measured, list(dict.fromkeys(notes)), folder)
+
+
+def write_classifier_evaluation(
+    manifest: Manifest, measured: Mapping[str, Metrics], notes: list[str], folder: Path
+) -> Metrics:
+    """Write `metrics.json` and its page. Each headline is that of the first classifier for it."""
+    headlines = {}
+    for question, key in _HEADLINES.items():
+        figures = (one["figure"] for one in measured.values() if one["question"] is question)
+        headlines[key] = next(figures, bootstrap([], len))
+    metrics = {**heading(manifest, notes), **headlines, "classifiers": measured}
+    save_evaluation(metrics, render_classifier_page(metrics), folder)
+    return metrics

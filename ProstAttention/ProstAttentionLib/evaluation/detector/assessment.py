@@ -1,0 +1,175 @@
+"""Runs a model over a cohort through the ordinary analysis, one exam at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ProstAttentionLib.analysis import analyze
+from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.names import numbered
+from ProstAttentionLib.cohort.patients import merge_patients
+from ProstAttentionLib.cohort.points import Points, match_points
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.evaluation.detector.gallery import Mistake, mistakes
+from ProstAttentionLib.evaluation.detector.matching import Truth, compare
+from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.folder import Manifest, Model
+from ProstAttentionLib.model.network.backends import check_runnable
+from ProstAttentionLib.model.operating_point import OperatingPoint
+from ProstAttentionLib.reading.sources import read_t2w
+from ProstAttentionLib.reading.standardise import to_exam
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to assess."""
+
+    include_training: bool = False
+    backend: str = "onnx"
+    device: str = "auto"
+    points: Points = field(default_factory=dict)
+    gallery_at: OperatingPoint | None = None
+    """The setting whose mistakes are drawn, if any."""
+    report: Callable[[str], None] = lambda _line: None
+
+
+@dataclass
+class Assessment:
+    """Everything that came of a pass over a cohort."""
+
+    outcomes: list[Outcome] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
+    trained_on: list[str] = field(default_factory=list)
+    """Exams of patients whom the model has seen."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    places: dict[str, int] = field(default_factory=dict)
+    """Each exam's number in the cohort, by which the notes point to it."""
+    point_notes: list[str] = field(default_factory=list)
+    calibration_note: str | None = None
+
+    def notes(self) -> list[str]:
+        """Say which exams were left out or counted with a caveat. No note holds an id."""
+        measured = {outcome.id for outcome in self.outcomes}
+        notes = []
+        if self.trained_on:
+            fate = (
+                "They are included, so these figures overstate its accuracy"
+                if measured.intersection(self.trained_on)
+                else "They are left out"
+            )
+            notes.append(f"The model trained on {len(self.trained_on)} of these exams. {fate}.")
+        if self.calibration_note:
+            notes.append(self.calibration_note)
+        refusals = {one.id: one.refusal for one in self.outcomes if one.refusal}
+        return [
+            *notes,
+            *self.point_notes,
+            *notes_by_cause("Left out", self.skipped, self.places),
+            *notes_by_cause("No result, which counts as a failure", refusals, self.places),
+        ]
+
+
+def notes_by_cause(fate: str, causes: Mapping[str, str], places: Mapping[str, int]) -> list[str]:
+    """Give one note for each cause, with the numbers of its exams."""
+    exams = defaultdict(list)
+    for name, cause in causes.items():
+        exams[cause].append(places[name])
+    return [f"{fate}: {numbered('exam', numbers)}. {cause}" for cause, numbers in exams.items()]
+
+
+def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessment:
+    """Compare each exam's result from its model with its labels."""
+    places = {member.id: place for place, (member, _) in enumerate(cases, start=1)}
+    points, point_notes = match_points(settings.points, places)
+    settings = replace(settings, points=points)
+    assessment = Assessment(places=places, point_notes=point_notes)
+    outcomes, pictures, marks = [], {}, {}
+    for member, model in cases:
+        settings.report(f"Analysing exam {places[member.id]} of {len(cases)}")
+        check_runnable(model, settings.backend, settings.device)
+        try:
+            outcome, pictures[member.id] = _assess_one(member, model, settings)
+        except InputError as error:
+            assessment.skipped[member.id] = str(error)
+            marks[member.id] = t2w_fingerprint(member)
+            continue
+        marks[member.id] = outcome.fingerprint
+        if outcome.is_informative:
+            outcomes.append(outcome)
+        else:
+            assessment.skipped[member.id] = "There are no labels."
+
+    same = merge_patients((one.patient, marks[one.id]) for one, _ in cases)
+    seen = {
+        same[member.patient]
+        for member, model in cases
+        if marks[member.id] in model.manifest.provenance.trained_on
+    }
+    assessment.trained_on = [one.id for one, _ in cases if same[one.patient] in seen]
+    assessment.outcomes = [
+        replace(one, patient=same[one.patient])
+        for one in outcomes
+        if settings.include_training or same[one.patient] not in seen
+    ]
+    assessment.mistakes = [one for outcome in assessment.outcomes for one in pictures[outcome.id]]
+    if not assessment.outcomes:
+        raise _nothing_left(assessment, any_labelled=bool(outcomes))
+    assessment.calibration_note = calibration_note(assessment.outcomes, cases[0][1].manifest)
+    return assessment
+
+
+def t2w_fingerprint(member: Member) -> str:
+    """Identify an exam without analysing it, even one with no ADC. Empty if it cannot be read."""
+    for read in (member.read_images, lambda: read_t2w(member.t2w)):
+        with suppress(InputError):
+            return to_exam(read()).fingerprint
+    return ""
+
+
+def calibration_note(outcomes: Sequence[Outcome], manifest: Manifest) -> str | None:
+    """Say if these exams gave the model its curve, or may have."""
+    curve, marks = manifest.calibration, set(manifest.calibrated_on)
+    if count := sum(outcome.fingerprint in marks for outcome in outcomes):
+        return (
+            f"The model's slider was calibrated on {count} of these exams, so the counts at its "
+            "setting are no independent test."
+        )
+    # A curve of the folds is of exams that the model trained on, which are recognised as such.
+    if curve.lesions and not (marks or curve.of_folds):
+        return (
+            "The model does not record which exams calibrated its slider. If these did, the counts "
+            "at its setting are no independent test."
+        )
+    return None
+
+
+def _assess_one(member: Member, model: Model, settings: Settings) -> tuple[Outcome, list[Mistake]]:
+    pair, reference = member.read_images(), member.read_reference()
+    if pair.t2w.GetDimension() != 3:
+        raise InputError("The T2w is a single slice; give the whole axial series.")
+    truth = Truth(reference, Grid.of(pair.t2w))
+    points = settings.points.get(member.id, ())
+    try:
+        result = analyze(pair, model=model, backend=settings.backend, device=settings.device)
+    except InputError as error:
+        outcome = replace(compare(member, truth, None, points), refusal=str(error))
+        return replace(outcome, fingerprint=t2w_fingerprint(member)), []
+    if result.findings.simulated:
+        raise InputError("It is simulated, and simulated exams never count as accuracy.")
+    outcome = compare(member, truth, result, points)
+    outcome = replace(outcome, fingerprint=result.exam.fingerprint if result.exam else "")
+    if settings.gallery_at is None or reference.lesions is None:
+        return outcome, []
+    return outcome, mistakes(outcome, result, reference.lesions, settings.gallery_at)
+
+
+def _nothing_left(assessment: Assessment, *, any_labelled: bool) -> InputError:
+    if any_labelled:
+        return InputError(
+            "The model trained on every labelled exam of this cohort, so none is left to measure; "
+            "give other exams, or add --include-training for optimistically biased figures."
+        )
+    cause = next(iter(assessment.skipped.values()))
+    return InputError(f"No exam could be measured; for the first: {cause}")

@@ -1,0 +1,130 @@
+"""Free-response curves: lesions found against false positives, as the threshold falls."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ProstAttentionLib.evaluation.detector.outcomes import Detection, Outcome, TrueLesion
+from ProstAttentionLib.evaluation.intervals import share_interval
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.operating_point import (
+    NOTHING_SHOWN,
+    Calibration,
+    CurvePoint,
+    score_to_beat,
+)
+
+MISSED = -1.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One exam's part in a curve."""
+
+    patient: str
+    lesion_scores: tuple[float, ...]
+    """For each lesion sought, the best score that hits it, or `MISSED`."""
+    false_scores: tuple[float, ...]
+    refused: bool = False
+    """It gave no result, so it says nothing of the false-positive rate."""
+
+
+def tally(
+    outcome: Outcome,
+    detections: Sequence[Detection],
+    sought: Callable[[TrueLesion], bool],
+    *,
+    other_lesions_are_false: bool,
+) -> Tally:
+    """Match every detection on its own, so that a weak one never displaces a strong one."""
+    lesions = outcome.lesions or ()
+    best = {index: MISSED for index, lesion in enumerate(lesions) if sought(lesion)}
+    false_scores = []
+    for detection in detections:
+        hits = [index for index in detection.hits if index in best]
+        for index in hits:
+            best[index] = max(best[index], detection.score)
+        if not (hits if other_lesions_are_false else detection.hits) and not detection.unscored:
+            false_scores.append(detection.score)
+    return Tally(outcome.patient, tuple(best.values()), tuple(false_scores), bool(outcome.refusal))
+
+
+def product_tally(outcome: Outcome) -> Tally:
+    """Tally the candidates that the product can show, against significant lesions."""
+    return tally(
+        outcome, outcome.candidates, lambda one: one.significant, other_lesions_are_false=False
+    )
+
+
+def significant_tally(outcome: Outcome, zone: str | None = None) -> Tally:
+    """Tally the paper's CS lesion map, in the whole gland or in one zone."""
+    lesions = outcome.lesions or ()
+    detections = [
+        cluster
+        for cluster in outcome.cs_clusters
+        if zone in (None, *([lesions[i].zone for i in cluster.hits] or [cluster.zone]))
+    ]
+    return tally(
+        outcome,
+        detections,
+        lambda one: one.significant and zone in (None, one.zone),
+        other_lesions_are_false=True,
+    )
+
+
+def group_tally(outcome: Outcome, group: GleasonGroup) -> Tally:
+    """Tally the paper's GS lesion map, in which a wrong group is a miss and a false positive."""
+    lesions = outcome.lesions or ()
+    detections = [
+        cluster
+        for cluster in outcome.gs_clusters
+        if cluster.gleason is group and all(lesions[index].gleason for index in cluster.hits)
+    ]
+    return tally(
+        outcome, detections, lambda one: one.gleason is group, other_lesions_are_false=True
+    )
+
+
+def curve(
+    tallies: Sequence[Tally], cohort: str, *, guided_development: bool = False
+) -> Calibration:
+    """Count at every score that occurs, so each point equals an evaluation at that threshold."""
+    lesion_scores, false_scores = _pooled(tallies)
+    scores = np.unique(np.concatenate([lesion_scores[lesion_scores >= 0], false_scores]))[::-1]
+    total = len(lesion_scores)
+    intervals = [_exact_interval(found, total) for found in range(total + 1)]
+    points = []
+    for score in (NOTHING_SHOWN, *scores.tolist()):
+        found, false = (int((part >= score).sum()) for part in (lesion_scores, false_scores))
+        points.append(CurvePoint(score, found, false, *intervals[found]))
+    analysed = [one.patient for one in tallies if not one.refused]
+    return Calibration(
+        cohort,
+        len(set(analysed)),
+        total,
+        tuple(points),
+        guided_development,
+        exams=len(analysed),
+        refused=len(tallies) - len(analysed),
+    )
+
+
+def sensitivity_at(tallies: Sequence[Tally], fp_per_patient: float) -> float:
+    """Return the share of lesions found within a false-positive rate; NaN without lesions."""
+    lesion_scores, false_scores = _pooled(tallies)
+    exams = sum(not one.refused for one in tallies)
+    to_beat = max(score_to_beat(false_scores.tolist(), exams, fp_per_patient), MISSED)
+    return float((lesion_scores > to_beat).mean()) if len(lesion_scores) else np.nan
+
+
+def _pooled(tallies: Sequence[Tally]) -> tuple[np.typing.NDArray[np.float64], ...]:
+    return (
+        np.array([score for one in tallies for score in one.lesion_scores]),
+        np.array([score for one in tallies for score in one.false_scores]),
+    )
+
+
+def _exact_interval(found: int, total: int) -> tuple[float, float]:
+    low, high = share_interval(found / max(total, 1), total)
+    return round(low, 4), round(high, 4)

@@ -1,0 +1,132 @@
+"""Gathers a cohort's outcomes into the content of `metrics.json`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from statistics import fmean, median
+from typing import Any
+
+from ProstAttentionLib.evaluation import figures, grading
+from ProstAttentionLib.evaluation.bootstrap import bootstrap
+from ProstAttentionLib.evaluation.detector import froc, picai_metrics
+from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.operating_point import OperatingPoint
+
+Metrics = dict[str, Any]
+
+FP_RATES = (0.5, 1.0, 1.5, 2.0)
+_ZONES = ("PZ", "TZ")
+
+
+def cohort_metrics(outcomes: Sequence[Outcome], point: OperatingPoint, *, graded: bool) -> Metrics:
+    """Compute every figure, each from the exams whose truth it needs."""
+    outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
+    return {
+        "refused": {outcome.id: outcome.refusal for outcome in outcomes if outcome.refusal},
+        **_gland_metrics(outcomes),
+        "patient_auroc": picai_metrics.patient_auroc_figure(outcomes),
+        "average_precision": picai_metrics.average_precision_figure(outlined),
+        "shown": _shown(outlined, point),
+        "froc": _curves(outlined, graded=graded),
+        **(_grade_metrics(outcomes) if graded else {}),
+    }
+
+
+def _gland_metrics(outcomes: Sequence[Outcome]) -> Metrics:
+    glands = [(one.patient, one.gland) for one in outcomes if one.gland]
+
+    def mean_of(name: str, outlined_by: str | None = None) -> Metrics:
+        chosen = [pair for pair in glands if outlined_by in (None, pair[1].outlined_by)]
+        values = [(patient, getattr(gland, name)) for patient, gland in chosen]
+        return bootstrap(
+            [pair for pair in values if pair[1] is not None], fmean, student_within=(0, 1)
+        )
+
+    authors = sorted({gland.outlined_by for _, gland in glands if gland.outlined_by})
+    errors = [(patient, abs(gland.volume_error)) for patient, gland in glands]
+    return {
+        "gland_dice": mean_of("dice"),
+        "gland_dice_by_reference": {author: mean_of("dice", author) for author in authors},
+        "peripheral_zone_dice": mean_of("peripheral_dice"),
+        "transition_zone_dice": mean_of("transition_dice"),
+        "gland_volume_error": bootstrap(errors, median, student_within=(0, math.inf)),
+    }
+
+
+def _shown(outlined: Sequence[Outcome], point: OperatingPoint) -> Metrics:
+    """Evaluate exactly what the product shows at one setting."""
+    tallies = [froc.product_tally(outcome) for outcome in outlined]
+    curve = froc.curve(tallies, "")
+    measured = curve.measured(point.threshold)
+    lesions = [
+        {"exam": outcome.id, "volume_ml": round(lesion.volume_ml, 3), "gleason": lesion.gleason}
+        | {"score": None if score == froc.MISSED else score, "found": point.shows(score)}
+        for outcome, tally in zip(outlined, tallies, strict=True)
+        for lesion, score in zip(
+            (one for one in outcome.lesions or () if one.significant),
+            tally.lesion_scores,
+            strict=True,
+        )
+    ]
+    false_counts = [
+        (one.patient, sum(map(point.shows, one.false_scores))) for one in tallies if not one.refused
+    ]
+    return {
+        "operating_point": asdict(point),
+        "exams": curve.exams,
+        "patients": curve.patients,
+        "refused": curve.refused,
+        "found": measured.found,
+        "false_positives": measured.false_positives,
+        "sensitivity": {
+            "value": measured.found / len(lesions) if lesions else None,
+            "low": measured.sensitivity_low if lesions else None,
+            "high": measured.sensitivity_high if lesions else None,
+            "count": len(lesions),
+        },
+        "fp_per_patient": figures.rate_figure(false_counts),
+        "lesions": sorted(lesions, key=lambda lesion: lesion["volume_ml"]),
+    }
+
+
+def _curves(outlined: Sequence[Outcome], *, graded: bool) -> Metrics:
+    def measure(tally: Callable[[Outcome], froc.Tally], exams: Sequence[Outcome]) -> Metrics:
+        tallies = [tally(outcome) for outcome in exams]
+        curve = froc.curve(tallies, "")
+        return {
+            "exams": curve.exams,
+            "lesions": curve.lesions,
+            "sensitivity_at_fp": {
+                f"{rate:g}": figures.sensitivity_figure(tallies, rate) for rate in FP_RATES
+            },
+            "points": [asdict(point) for point in curve.points],
+        }
+
+    curves = {"product": measure(froc.product_tally, outlined)}
+    if graded:
+        curves["significant"] = measure(froc.significant_tally, outlined)
+        zoned = [outcome for outcome in outlined if outcome.has_zones]
+        for zone in _ZONES:
+            curves[zone] = measure(partial(froc.significant_tally, zone=zone), zoned)
+        for group in GleasonGroup:
+            curves[group.value] = measure(partial(froc.group_tally, group=group), outlined)
+    return curves
+
+
+def _grade_metrics(outcomes: Sequence[Outcome]) -> Metrics:
+    protocols: dict[str, Callable[[Outcome], Sequence[grading.GradePair]]] = {
+        "grade_kappa": lambda one: grading.grade_pairs(one, one.candidates, with_missed=False),
+        "paper_kappa": lambda one: grading.grade_pairs(one, one.gs_clusters, with_missed=False),
+        "paper_kappa_with_missed": lambda one: grading.grade_pairs(
+            one, one.gs_clusters, with_missed=True
+        ),
+        "point_kappa": lambda one: one.point_grades,
+    }
+    metrics = {}
+    for name, pairs_of in protocols.items():
+        pairs = [(outcome.patient, pair) for outcome in outcomes for pair in pairs_of(outcome)]
+        counts = grading.confusion([pair for _, pair in pairs]).tolist()
+        metrics[name] = {**figures.grade_figure(pairs), "confusion": counts}
+    return metrics

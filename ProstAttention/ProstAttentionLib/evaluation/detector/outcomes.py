@@ -1,0 +1,85 @@
+"""What one exam contributes to an evaluation. It holds no images, so a cohort stays small."""
+
+from dataclasses import dataclass, field
+
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+
+HIT_SHARE = 0.1
+"""The paper's rule: a detection hits a true lesion that holds this share of it."""
+
+
+@dataclass(frozen=True)
+class TrueLesion:
+    """A connected region of one grade group in the reference."""
+
+    voxels: int
+    volume_ml: float
+    gleason: GleasonGroup | None
+    zone: str | None
+    centre_mm: tuple[float, ...]
+
+    @property
+    def significant(self) -> bool:
+        """Above Gleason 3+3. Only significant cancer is ever outlined without a grade."""
+        return self.gleason is not GleasonGroup.GS_3_3
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A candidate, or a cluster of one of the paper's maps."""
+
+    score: float
+    voxels: int
+    gleason: GleasonGroup | None = None
+    zone: str | None = None
+    overlaps: dict[int, int] = field(default_factory=dict)
+    """The voxels shared with each true lesion, by its index."""
+    unscored: bool = False
+    """It lies where the truth is unknown, so it is no false positive."""
+
+    @property
+    def hits(self) -> list[int]:
+        """The true lesions that it hits."""
+        needed = HIT_SHARE * self.voxels - 1e-9
+        return [index for index, shared in self.overlaps.items() if shared >= needed]
+
+
+@dataclass(frozen=True)
+class GlandOutcome:
+    """Agreement with the reference outline."""
+
+    dice: float
+    volume_error: float
+    """Signed, as a share of the true volume."""
+    peripheral_dice: float | None
+    transition_dice: float | None
+    outlined_by: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """None always means that the truth is unknown."""
+
+    id: str
+    patient: str
+    gland: GlandOutcome | None = None
+    lesions: tuple[TrueLesion, ...] | None = None
+    significant: bool | None = None
+    candidates: tuple[Detection, ...] = ()
+    cs_clusters: tuple[Detection, ...] = ()
+    gs_clusters: tuple[Detection, ...] = ()
+    point_grades: tuple[tuple[GleasonGroup, GleasonGroup], ...] = ()
+    """The true and the predicted group at each annotated point."""
+    refusal: str | None = None
+    """Why the analysis gave no result. The exam still counts, with all its lesions missed."""
+    has_zones: bool = False
+    fingerprint: str = ""
+
+    @property
+    def is_informative(self) -> bool:
+        """Whether anything is known to compare the result with."""
+        return (
+            bool(self.gland or self.point_grades)
+            or self.significant is not None
+            or (self.lesions is not None)
+        )

@@ -1,0 +1,1 @@
+"""Safe writing, stored records, spreadsheets and paths."""

@@ -1,0 +1,1 @@
+"""An exam, its geometry in patient space, regions and the prostate's anatomy."""

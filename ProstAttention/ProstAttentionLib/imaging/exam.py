@@ -1,0 +1,67 @@
+"""One patient's T2w and ADC, in the form that the rest of the pipeline relies on."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ProstAttentionLib.imaging.geometry import Grid
+
+SIMULATED_KEY = "ProstAttention_Simulated"
+"""An image with this metadata key is reported as simulated in every result."""
+
+NO_SHIFT = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True, repr=False)
+class DicomSource:
+    """Where a T2w came from. It identifies the patient, so it is never printed or stored."""
+
+    patient_name: str
+    patient_id: str
+    study_date: str
+    series: str
+    """With its description, which is free text."""
+    files: tuple[Path, ...]
+    """A file in a zip archive has the archive's path, and then its place in it."""
+    image_numbers: tuple[int, ...]
+    positions_mm: tuple[tuple[float, ...], ...]
+    """Of each image's first pixel, in the order of `image_numbers`."""
+
+
+@dataclass(frozen=True)
+class Exam:
+    """Finite float32 images in axial voxel order, each still on its own grid."""
+
+    t2w: sitk.Image
+    adc: sitk.Image
+    """In 10⁻⁶ mm²/s, and exactly 0 wherever nothing was measured."""
+    output_grid: Grid
+    """The T2w's grid as the user gave it, on which results are written."""
+    notes: tuple[str, ...] = ()
+    """What the reader should know about how the images were read."""
+    simulated: bool = False
+    source: DicomSource | None = field(default=None, repr=False)
+    choices: tuple[str, ...] = ()
+    """Which DICOM series were used, and why."""
+    adc_shift_mm: tuple[float, ...] = NO_SHIFT
+    """How far the ADC is moved, in LPS, whenever it is brought onto another grid."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the T2w's voxels in any file format or axis order, and reveals nothing."""
+        voxels = np.ascontiguousarray(sitk.GetArrayViewFromImage(self.t2w))
+        return hashlib.sha256(voxels.data).hexdigest()[:20]
+
+    def image_number(self, point_mm: ArrayLike) -> int:
+        """Return the DICOM number of the T2w image at a point, or its slice counted from below."""
+        normal = Grid.of(self.t2w).axes[:, 2]
+        if self.source is not None:
+            heights_mm = (np.array(self.source.positions_mm) - np.asarray(point_mm)) @ normal
+            return self.source.image_numbers[int(np.abs(heights_mm).argmin())]
+        lowest_mm = (self.output_grid.corners_of() @ normal).min()
+        return 1 + round(float(np.dot(point_mm, normal) - lowest_mm) / self.t2w.GetSpacing()[2])

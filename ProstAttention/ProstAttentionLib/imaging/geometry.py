@@ -1,0 +1,211 @@
+"""Voxel grids in patient space (LPS), and resampling between them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike, NDArray
+
+from ProstAttentionLib.imaging.separable import resample_separably
+
+_THICK_SLICE_RATIO = 1.5
+_MAX_SAMPLES_PER_AXIS = 3
+_PARALLEL = 1e-5
+"""Two series of one exam state the same direction to about six digits."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where an image's voxels lie. Tuples run x, y, z; arrays on a grid run z, y, x."""
+
+    size: tuple[int, ...]
+    spacing_mm: tuple[float, ...]
+    origin_mm: tuple[float, ...]
+    direction: tuple[float, ...]
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> Self:
+        """Return the grid of an image."""
+        return cls(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
+
+    @cached_property
+    def axes(self) -> NDArray[np.float64]:
+        """The unit vector of each voxel axis, as columns."""
+        return np.array(self.direction).reshape(3, 3)
+
+    @cached_property
+    def _inverse_axes(self) -> NDArray[np.floating]:
+        return np.linalg.inv(self.axes)
+
+    @property
+    def voxel_ml(self) -> float:
+        """The volume of one voxel."""
+        return float(np.prod(self.spacing_mm)) / 1000
+
+    @property
+    def centre_mm(self) -> NDArray[np.float64]:
+        """The middle of the field of view."""
+        return self.to_patient((np.array(self.size) - 1) / 2)
+
+    @property
+    def middle_voxel_mm(self) -> list[float]:
+        """The voxel nearest the middle, so that a view through it does not blend two slices."""
+        return self.to_patient(np.array(self.size) // 2).tolist()
+
+    @property
+    def outer_corners_mm(self) -> NDArray[np.float64]:
+        """The eight corners of the field of view."""
+        return self.to_patient(list(product(*((-0.5, count - 0.5) for count in self.size))))
+
+    def to_patient(self, indices: ArrayLike) -> NDArray[np.float64]:
+        """Map x, y, z indices, one point a row, to patient space."""
+        offsets = _turned(np.asarray(indices, float) * self.spacing_mm, self.axes)
+        return np.asarray(offsets + self.origin_mm)
+
+    def to_index(self, points_mm: ArrayLike) -> NDArray[np.float64]:
+        """Map points in patient space to continuous x, y, z indices."""
+        offsets = _turned(np.asarray(points_mm, float) - self.origin_mm, self._inverse_axes)
+        return np.asarray(offsets / self.spacing_mm)
+
+    def points_of(self, mask: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the position in patient space of each voxel that a mask sets."""
+        return self.to_patient(np.argwhere(mask)[:, ::-1])
+
+    def corners_of(self, mask: NDArray[Any] | None = None) -> NDArray[np.float64]:
+        """Return two opposite corner voxels of the box around a mask, or around the whole grid."""
+        if mask is None:
+            return self.to_patient([(0, 0, 0), np.array(self.size) - 1])
+        shadow = np.asarray(mask.any(axis=0))
+        profiles = (shadow.any(axis=0), shadow.any(axis=1), mask.any(axis=(1, 2)))
+        spans = [np.flatnonzero(profile)[[0, -1]] for profile in profiles]
+        return self.to_patient(np.transpose(spans))
+
+    def recentred(
+        self, centre_mm: ArrayLike, size: tuple[int, ...], spacing_mm: tuple[float, ...]
+    ) -> Self:
+        """Return a grid with the same axes around another centre."""
+        half_extent = (np.array(size) - 1) / 2 * spacing_mm
+        origin = np.asarray(centre_mm, float) - self.axes @ half_extent
+        return replace(self, size=size, spacing_mm=spacing_mm, origin_mm=tuple(origin.tolist()))
+
+    def moved(self, offset_mm: ArrayLike) -> Self:
+        """Return this grid at another place."""
+        return replace(self, origin_mm=tuple(np.add(self.origin_mm, offset_mm).tolist()))
+
+    def around(self, points_mm: ArrayLike, margin_mm: ArrayLike = 0.0) -> Self:
+        """Return the part of this grid that holds the points, with a margin where there is room."""
+        indices = self.to_index(points_mm)
+        margin = np.asarray(margin_mm) / np.array(self.spacing_mm)
+        last = np.array(self.size) - 1
+        low = np.clip(np.round(indices.min(axis=0) - margin), 0, last)
+        high = np.clip(np.round(indices.max(axis=0) + margin), 0, last)
+        size = tuple(int(count) for count in high - low + 1)
+        return replace(self, size=size, origin_mm=tuple(self.to_patient(low).tolist()))
+
+    def image(self, voxels: NDArray[Any]) -> sitk.Image:
+        """Place an array on this grid."""
+        return self._place(sitk.GetImageFromArray(voxels, isVector=False))
+
+    def _place(self, image: sitk.Image) -> sitk.Image:
+        image.SetSpacing(self.spacing_mm)
+        image.SetOrigin(self.origin_mm)
+        image.SetDirection(self.direction)
+        return image
+
+    def resample(self, image: sitk.Image, interpolator: int = sitk.sitkLinear) -> sitk.Image:
+        """Bring an image onto this grid through patient space, with 0 where it has no voxels."""
+        return sitk.Resample(
+            image,
+            self.size,
+            sitk.Transform(),
+            interpolator,
+            self.origin_mm,
+            self.spacing_mm,
+            self.direction,
+        )
+
+    def values(self, image: sitk.Image) -> NDArray[np.float32]:
+        """Interpolate a float image at this grid's voxels."""
+        return self._sampled(image, np.ones(3, int))
+
+    def labels(self, image: sitk.Image) -> NDArray[Any]:
+        """Look up a label image at this grid's voxels."""
+        return sitk.GetArrayFromImage(self.resample(image, sitk.sitkNearestNeighbor))
+
+    def spans(self, part: "Grid") -> tuple[slice, ...]:
+        """Return where a part of this grid lies in it, along x, y and z."""
+        start = np.round(self.to_index(part.origin_mm)).astype(int).tolist()
+        return tuple(slice(at, at + count) for at, count in zip(start, part.size, strict=True))
+
+    def part_of(self, image: sitk.Image) -> sitk.Image:
+        """Return the box of an image that resampling it onto this grid can depend on."""
+        native = Grid.of(image)
+        box = native.around(self.outer_corners_mm, 2 * np.array(native.spacing_mm))
+        return image[native.spans(box)]
+
+    def embed(self, box: sitk.Image) -> sitk.Image:
+        """Expand a box of this grid's voxels, in any axis order, to the whole grid."""
+        part = self.around(Grid.of(box).corners_of())
+        whole = self._place(sitk.Image(self.size, box.GetPixelID()))
+        is_aligned = Grid.of(box).direction == self.direction
+        whole[self.spans(part)] = (
+            box if is_aligned else part.resample(box, sitk.sitkNearestNeighbor)
+        )
+        return whole
+
+    def averages(self, image: sitk.Image) -> NDArray[np.float32]:
+        """Average a float image over each of this grid's voxels, so that detail cannot alias."""
+        ratios = np.array(self.spacing_mm) / image.GetSpacing()
+        # The offset keeps ratios such as 1.5, which scanners produce, off the rounding boundary.
+        samples = np.clip(np.round(ratios + 0.01), 1, _MAX_SAMPLES_PER_AXIS).astype(int)
+        return self._sampled(image, samples)
+
+    def _sampled(self, image: sitk.Image, samples: NDArray[np.int_]) -> NDArray[np.float32]:
+        """Return the mean of some evenly spread samples along each axis of each voxel."""
+        native = Grid.of(image)
+        if np.abs(self.axes - native.axes).max() < _PARALLEL:
+            steps = np.divide(self.spacing_mm, native.spacing_mm)
+            positions = [
+                start + step * ((np.arange(size * count).reshape(size, count) + 0.5) / count - 0.5)
+                for start, step, size, count in zip(
+                    native.to_index(self.origin_mm), steps, self.size, samples, strict=True
+                )
+            ]
+            return resample_separably(sitk.GetArrayViewFromImage(image), positions[::-1])
+        finer = self.recentred(
+            self.centre_mm,
+            tuple((samples * self.size).tolist()),
+            tuple((np.array(self.spacing_mm) / samples).tolist()),
+        )
+        return sitk.GetArrayFromImage(sitk.BinShrink(finer.resample(image), samples.tolist()))
+
+
+def _turned(vectors: NDArray[np.float64], matrix: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Multiply each row by a matrix, without waking BLAS's threads, which would go on spinning."""
+    return np.einsum("...j,ij->...i", vectors, matrix)
+
+
+def trimmed(image: sitk.Image) -> sitk.Image | None:
+    """Return the box around an image's non-zero voxels, or None if it has none."""
+    grid, filled = Grid.of(image), sitk.GetArrayViewFromImage(image) != 0
+    return image[grid.spans(grid.around(grid.corners_of(filled)))] if filled.any() else None
+
+
+def to_axial_order(image: sitk.Image) -> sitk.Image:
+    """Reorder voxel axes to run left, posterior and through the slices towards the head.
+
+    No voxel moves in patient space. The slice axis is the clearly thickest one, if any is:
+    choosing by direction alone would mistake the axes of a steeply tilted stack.
+    """
+    axes, spacing = Grid.of(image).axes, np.array(image.GetSpacing())
+    thick = spacing.max() >= _THICK_SLICE_RATIO * np.median(spacing)
+    through = int(spacing.argmax() if thick else np.abs(axes[2]).argmax())
+    across, down = sorted({0, 1, 2} - {through}, key=lambda axis: -abs(axes[0, axis]))
+    order = [across, down, through]
+    flips = [bool(axes[row, axis] < 0) for row, axis in enumerate(order)]
+    if order != [0, 1, 2]:
+        image = sitk.PermuteAxes(image, order)
+    return sitk.Flip(image, flips) if any(flips) else image

@@ -1,0 +1,1 @@
+"""A model folder: its networks, classifiers and measured curve."""

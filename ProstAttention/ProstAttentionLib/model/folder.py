@@ -1,0 +1,171 @@
+"""A model folder: weights, and the `model.json` that says how to use them and how good they are."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.files.atomic import check_replaceable, staged_files
+from ProstAttentionLib.files.records import from_versioned_json
+from ProstAttentionLib.model.classifier import Classifier
+from ProstAttentionLib.model.network.stage import Stage
+from ProstAttentionLib.model.operating_point import Calibration
+from ProstAttentionLib.model.provenance import Estimate, Provenance
+
+FORMAT_VERSION = 3
+MANIFEST_NAME = "model.json"
+BUNDLED_MODEL = Path(__file__).parent / "bundled"
+
+_WEIGHT_FILES = ("network.onnx", "network.safetensors", "locator.onnx", "locator.safetensors")
+_DESCRIPTIVE = ("name", "provenance", "calibrated_on")
+"""The parts of a manifest that decide no result."""
+
+
+@dataclass(frozen=True)
+class CandidateRule:
+    """How probabilities become candidates. A model's curve holds for its own rule only."""
+
+    threshold: float | None
+    """The summed lesion probability that bounds a candidate; None takes the paper's argmax."""
+    scored_by_peak: bool
+    """Score by the highest probability in a candidate, where the paper takes the mean."""
+
+
+@dataclass(frozen=True)
+class Lift:
+    """How far an ensemble raises its mean lesion probability towards its highest member's."""
+
+    share: float
+    onset: float
+    full: float
+    """The mean probabilities over which it sets in. Faint rims get none, so outlines stay tight."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.share <= 1 and 0 <= self.onset < self.full <= 1):
+            raise ValueError("A lift needs a share, and a rising onset and full, from 0 to 1.")
+
+
+FIRST_LIFT = Lift(0.7, 0.2, 0.4)
+"""That of every folder of format 1 or 2, whose ONNX file has it built in."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The content of `model.json`. A default stands for older folders, so it never changes."""
+
+    name: str
+    network: Stage
+    locator: Stage | None
+    members: int
+    grades: tuple[str, ...]
+    """The Gleason group of each lesion class; empty if the model learned no grades."""
+    candidates: CandidateRule
+    calibration: Calibration
+    provenance: Provenance
+    sha256: dict[str, str]
+    grade_kappa: Estimate | None = None
+    """Agreement of the estimated group with histology on real, held-out patients."""
+    classifiers: tuple[Classifier, ...] = ()
+    lift: Lift = FIRST_LIFT
+    calibrated_on: tuple[str, ...] = ()
+    """The fingerprint of every exam that the curve was measured on."""
+
+    @cached_property
+    def version(self) -> str:
+        """Identifies everything in the folder that decides a result."""
+        decisive = {key: part for key, part in _stated(self).items() if key not in _DESCRIPTIVE}
+        return _short_digest(json.dumps(decisive, sort_keys=True))
+
+    @property
+    def weights_version(self) -> str:
+        """Identifies the weights alone. Results of releases up to 0.2.0 hold this version."""
+        return _short_digest("".join(sorted(self.sha256.values())))
+
+    def has_version(self, version: str) -> bool:
+        """Tell whether this is the model that a stored result names."""
+        return version in (self.version, self.weights_version)
+
+    @property
+    def grade_validated(self) -> bool:
+        """Whether the Gleason group has been shown to beat chance."""
+        return self.grade_kappa is not None and self.grade_kappa.low > 0
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model folder that has been opened."""
+
+    folder: Path
+    manifest: Manifest
+
+    def read(self, name: str) -> bytes:
+        """Return a weight file's bytes, having checked them against the manifest."""
+        path = self.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(name):
+            raise InputError(f"The model's {name} is missing or damaged; copy the folder again.")
+        return content
+
+    def read_all(self) -> dict[str, bytes]:
+        """Return every weight file's bytes, by name."""
+        return {name: self.read(name) for name in self.manifest.sha256}
+
+
+def load_model(folder: Path | str | None = None) -> Model:
+    """Open a model folder, by default the bundled one."""
+    folder = Path(folder or BUNDLED_MODEL).expanduser()
+    if not (folder / MANIFEST_NAME).is_file():
+        raise InputError(f"The folder has no {MANIFEST_NAME}; choose a model folder.")
+    return Model(folder, _parse_manifest((folder / MANIFEST_NAME).read_bytes()))
+
+
+@lru_cache(maxsize=4)
+def _parse_manifest(text: bytes) -> Manifest:
+    damaged = f"The model's {MANIFEST_NAME} is damaged; copy it again."
+    newer = "The model was made by a newer ProstAttention; update to use it."
+    manifest = from_versioned_json(
+        Manifest, text, FORMAT_VERSION, if_damaged=damaged, if_newer=newer
+    )
+    # A file's name comes from the manifest, and copying the model must not write elsewhere.
+    if any(Path(name).name != name for name in manifest.sha256):
+        raise InputError(damaged)
+    return manifest
+
+
+def _stated(value: Any) -> Any:  # noqa: ANN401
+    """Return plain data without the fields at their defaults, so a new field moves no version."""
+    if is_dataclass(value):
+        parts = ((field, getattr(value, field.name)) for field in fields(value))
+        return {field.name: _stated(part) for field, part in parts if part != field.default}
+    if isinstance(value, dict):
+        return {key: _stated(part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        return [_stated(part) for part in value]
+    return value if value is None or isinstance(value, str) else float(value)
+
+
+def _short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def check_new_model_folder(folder: Path) -> None:
+    """Refuse a folder in which saving would replace a model."""
+    check_replaceable(folder, MANIFEST_NAME, _WEIGHT_FILES)
+    if (folder / MANIFEST_NAME).exists():
+        raise InputError("The output folder already holds a model; choose another folder.")
+
+
+def save_model(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Model:
+    """Write a model folder from its manifest and the content of its weight files."""
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    manifest = replace(manifest, sha256=digests)
+    data = {"format_version": FORMAT_VERSION, **asdict(manifest)}
+    with staged_files(folder, MANIFEST_NAME, (*_WEIGHT_FILES, *files)) as draft:
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        (draft / MANIFEST_NAME).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+    return Model(folder, manifest)

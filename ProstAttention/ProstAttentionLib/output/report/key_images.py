@@ -1,0 +1,107 @@
+"""T2w and ADC pictures of one slice, with outlines, side markers and a scale."""
+
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from ProstAttentionLib.imaging.arrays import Mask
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import Colour
+from ProstAttentionLib.output.report.html import Markup, picture
+from ProstAttentionLib.output.report.windowing import ADC_WINDOW, window_around_gland
+
+Outline = tuple[sitk.Image, int, Colour]
+"""A label image, the label to draw around, and its colour."""
+
+_SCALE_BAR_MM = 10
+
+
+def key_images(  # noqa: PLR0913
+    exam: Exam,
+    centre_mm: ArrayLike,
+    through_mm: ArrayLike,
+    field_mm: float,
+    outlines: Sequence[Outline],
+    pixels: int = 440,
+    *,
+    caliper_mm: Sequence[Sequence[float]] = (),
+) -> list[Markup]:
+    """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the aligned ADC."""
+    native = Grid.of(exam.t2w)
+    index = native.to_index(centre_mm)
+    index[2] = np.round(native.to_index(through_mm)[2])
+    pixel_mm = field_mm / pixels
+    view = native.recentred(native.to_patient(index), (pixels, pixels, 1), (pixel_mm, pixel_mm, 1))
+    edges = [(_edge(labels, label, view), colour) for labels, label, colour in outlines]
+    t2w, adc = (
+        view.values(exam.t2w)[0],
+        view.moved(np.negative(exam.adc_shift_mm)).values(exam.adc)[0],
+    )
+    pictures = []
+    for name, values, (low, high) in (
+        ("T2w", t2w, window_around_gland(t2w)),
+        ("ADC", adc, ADC_WINDOW),
+    ):
+        grey = (255 * np.clip((values - low) / (high - low), 0, 1)).astype(np.uint8)
+        colours = np.repeat(grey[..., None], 3, axis=2)
+        for edge, colour in edges:
+            colours[edge] = colour
+        image = Image.fromarray(colours)
+        if caliper_mm:
+            _draw_caliper(image, view.to_index(caliper_mm)[:, :2], math.dist(*caliper_mm))
+        pictures.append(picture(_annotated(image, name, pixel_mm), "jpeg", name))
+    return pictures
+
+
+def _edge(labels: sitk.Image, label: int, view: Grid) -> Mask:
+    """Return a ring just outside a region, so that the outline hides none of it."""
+    near = Grid.of(labels).around(view.corners_of(), 4.0)
+    region = near.image((near.labels(labels) == label).astype(np.float32))
+    inside = view.values(region)[0] > 0.5
+    grown = Image.fromarray(inside.view(np.uint8)).filter(
+        ImageFilter.MaxFilter(5 if view.size[0] > 300 else 3)
+    )
+    return (np.asarray(grown) > 0) & ~inside
+
+
+def _draw_caliper(image: Image.Image, ends: NDArray[np.float64], length_mm: float) -> None:
+    """Mark both ends, and join them with dots that hide little of the lesion."""
+    draw, length = ImageDraw.Draw(image), math.dist(*ends)
+    along = (ends[1] - ends[0]) / length
+    for x, y in np.linspace(ends[0], ends[1], max(2, round(length / 8))).tolist():
+        draw.ellipse((x - 1, y - 1, x + 1, y + 1), "white")
+    across = 6 * along[::-1] * (1, -1)
+    for end in ends:
+        draw.line(np.concatenate([end - across, end + across]).tolist(), "white", 2)
+    # The figure goes beyond the end that lies farther from the middle of the gland.
+    outer = int(np.linalg.norm(ends - image.width / 2, axis=1).argmax())
+    x, y = np.clip(ends[outer] + (2 * outer - 1) * along * (42, 24), 44, image.width - 44).tolist()
+    font = ImageFont.load_default(image.width // 22)
+    text = f"{round(length_mm, 1):.0f} mm"
+    draw.text((x, y), text, "white", font, "mm", stroke_width=2, stroke_fill="black")
+
+
+def _annotated(image: Image.Image, name: str, pixel_mm: float) -> bytes:
+    pixels = image.width
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(pixels // 20)
+    middle, far = pixels // 2, pixels - 8
+    bar = _SCALE_BAR_MM / pixel_mm
+    draw.line([(far - bar, far), (far, far)], "white", 3)
+    for text, position, anchor in (
+        (name, (8, 8), "lt"),
+        ("R", (8, middle), "lm"),
+        ("L", (far, middle), "rm"),
+        ("A", (middle, 8), "mt"),
+        ("P", (middle, far), "mb"),
+        (f"{_SCALE_BAR_MM} mm", (far, far - 6), "rb"),
+    ):
+        draw.text(position, text, "white", font, anchor, stroke_width=2, stroke_fill="black")
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=88, subsampling=0)
+    return buffer.getvalue()

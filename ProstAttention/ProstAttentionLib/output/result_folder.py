@@ -1,0 +1,166 @@
+"""Saves and opens a result folder."""
+
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from ProstAttentionLib.errors import ExportError, InputError
+from ProstAttentionLib.files.atomic import check_replaceable, settled, staged_files
+from ProstAttentionLib.files.atomic.digests import has_content, is_intact, read_proof
+from ProstAttentionLib.files.image_writer import write_image
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.output.exports import (
+    EXPORT_FILES,
+    check_export_names,
+    export_files,
+    failure_text,
+    write_exports,
+)
+from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
+from ProstAttentionLib.output.segmentation_file import SEGMENTATION_NAME, segmentation_image
+from ProstAttentionLib.reading.image_files import read_image_file
+from ProstAttentionLib.results.result import Findings, Result
+from ProstAttentionLib.results.wording import RESEARCH_USE
+
+RESULT_NAME = "result.json"
+
+ExamSource = Exam | Callable[[], Exam] | None
+"""An exam, or a function that reads it if it turns out to be needed."""
+
+_IMAGES = ("gland", "zones", "candidates", "not_assessed", "probability", "gleason_map")
+_OWNED = (*(f"{name}.nii.gz" for name in _IMAGES), SEGMENTATION_NAME)
+_OUTLINES = ("gland.nii.gz", "zones.nii.gz", "candidates.nii.gz", SEGMENTATION_NAME)
+_MARKS = dict.fromkeys(EXPORT_FILES.values(), RESEARCH_USE)
+
+
+def read_findings(folder: Path) -> Findings:
+    """Read a result folder's findings as they were stored."""
+    with settled(folder):
+        if not (folder / RESULT_NAME).is_file():
+            raise InputError(f"The folder has no {RESULT_NAME}; choose a finished result folder.")
+        return findings_from_json((folder / RESULT_NAME).read_bytes())
+
+
+def check_output_folder(
+    folder: Path, exports: Collection[str] = (), *, may_hold_review: bool = False
+) -> None:
+    """Refuse a folder in which saving would destroy a reader's work or a user's own files."""
+    check_export_names(exports)
+    check_replaceable(folder, RESULT_NAME, (*_OWNED, *export_files(exports)), _MARKS)
+    with settled(folder):
+        if may_hold_review or not has_content(folder / RESULT_NAME):
+            return
+        try:
+            earlier = read_findings(folder)
+        except InputError as error:
+            raise InputError(
+                f"The output folder has a {RESULT_NAME} that this version cannot read; "
+                "choose another folder."
+            ) from error
+    if earlier.has_readers_work:
+        raise InputError("The output folder holds a reviewed result; choose another folder.")
+
+
+def save_result(
+    result: Result,
+    folder: Path | str,
+    exports: Collection[str] = (),
+    *,
+    name_patient: bool = True,
+) -> None:
+    """Write the result files and any exports, in place of an earlier result and its exports.
+
+    If an export cannot be made, the rest is saved and `ExportError` is raised.
+    `name_patient=False` leaves the patient and study out of the report.
+    """
+    with staged_result(Path(folder).expanduser(), exports) as draft:
+        failures = write_result(result, draft, exports, name_patient=name_patient)
+    if failures:
+        raise ExportError(failure_text(failures))
+
+
+@contextmanager
+def staged_result(
+    folder: Path, exports: Collection[str], *, may_hold_review: bool = False
+) -> Iterator[Path]:
+    """Yield a folder to write to, whose files replace the result in `folder` on success."""
+    check_export_names(exports)
+    with staged_files(folder, RESULT_NAME, _OWNED, _MARKS) as draft:
+        check_output_folder(folder, exports, may_hold_review=may_hold_review)
+        yield draft
+
+
+def write_result(
+    result: Result, draft: Path, exports: Collection[str], *, name_patient: bool
+) -> dict[str, str]:
+    """Write a result and its exports into an empty folder, and return why any export failed."""
+    failures = write_exports(result, exports, draft, name_patient=name_patient)
+    text = findings_to_json(result.findings, indent=1)
+    (draft / RESULT_NAME).write_text(text + "\n", encoding="utf-8")
+    images = {draft / SEGMENTATION_NAME: segmentation_image(result)}
+    for name in _IMAGES:
+        if (image := getattr(result, name)) is not None:
+            images[draft / f"{name}.nii.gz"] = image
+    # SimpleITK releases the interpreter while it compresses. Nothing else may touch the images
+    # meanwhile: taking a view of one that is being written moves its voxels under other views.
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write_image, images.values(), images))
+    return failures
+
+
+def load_result(folder: Path | str, exam: ExamSource = None) -> Result:
+    """Open a result that `save_result` or the command line wrote.
+
+    Outlines that were edited in another program are measured again. Without the `exam`, an
+    edited lesion has none of the values that come from the images.
+    """
+    folder = Path(folder).expanduser()
+    with settled(folder):
+        stored = read_stored(folder)
+        if not (doubted := _doubted_outlines(folder)):
+            return stored
+        # Late, because a plain run needs this file but not that.
+        from ProstAttentionLib.output.outside_edits import find_edits, with_edits
+
+        edits = find_edits(stored, folder, doubted)
+    if edits is None:
+        return stored
+    return with_edits(stored, edits, exam() if callable(exam) else exam)
+
+
+def current_findings(folder: Path, exam: ExamSource = None) -> Findings:
+    """Return the findings that `load_result` would, without reading images that are unchanged."""
+    with settled(folder):
+        if _doubted_outlines(folder):
+            return load_result(folder, exam).findings
+        return read_findings(folder)
+
+
+def _doubted_outlines(folder: Path) -> set[str]:
+    proof = read_proof(folder)
+    present = (name for name in _OUTLINES if (folder / name).exists())
+    return {name for name in present if not is_intact(folder / name, proof)}
+
+
+def read_stored(folder: Path) -> Result:
+    """Read a settled folder's files as they are, whether or not they still agree."""
+    findings = read_findings(folder)
+
+    def read(name: str) -> sitk.Image:
+        return read_image_file(folder / f"{name}.nii.gz", name)
+
+    def read_if_present(name: str) -> sitk.Image | None:
+        return read(name) if (folder / f"{name}.nii.gz").exists() else None
+
+    return Result(
+        findings,
+        gland=read("gland"),
+        zones=read_if_present("zones"),
+        candidates=read("candidates"),
+        not_assessed=read("not_assessed"),
+        probability=read("probability"),
+        gleason_map=read_if_present("gleason_map"),
+    )

@@ -1,0 +1,36 @@
+"""Biopsy targets as a Slicer markups file."""
+
+import json
+from pathlib import Path
+
+from ProstAttentionLib.results.result import Findings
+from ProstAttentionLib.results.wording import RESEARCH_USE, lesion_kind, lesion_name, location
+
+_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
+    "Resources/Schema/markups-schema-v1.0.3.json#"
+)
+
+
+def write_targets(findings: Findings, path: Path) -> None:
+    """Write one locked point deep inside each reported lesion that is not benign."""
+    points = [
+        {
+            "id": str(lesion.id),
+            "label": lesion_name(lesion),
+            "description": f"{location(lesion)}, {lesion_kind(lesion, findings)}",
+            "position": lesion.target_lps_mm,
+            "positionStatus": "defined",
+            "locked": True,
+        }
+        for lesion in findings.targets
+    ]
+    markup = {
+        "type": "Fiducial",
+        "name": f"Biopsy targets ({RESEARCH_USE})",
+        "coordinateSystem": "LPS",
+        "coordinateUnits": "mm",
+        "locked": True,
+        "controlPoints": points,
+    }
+    path.write_text(json.dumps({"@schema": _SCHEMA, "markups": [markup]}, indent=1), "utf-8")

@@ -1,0 +1,67 @@
+"""The named, coloured and coded structures of a result, for every format that has segments."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ProstAttentionLib.imaging.gleason import GLAND_COLOUR, Colour
+from ProstAttentionLib.results.result import Findings, Lesion
+from ProstAttentionLib.results.wording import RESEARCH_USE, lesion_kind, lesion_name
+
+TERMINOLOGY_NAME = "Segmentation category and type - ProstAttention"
+
+
+class Concept(NamedTuple):
+    """A code. These few are literals so that a plain run need not import pydicom."""
+
+    value: str
+    scheme: str
+    meaning: str
+
+
+ANATOMICAL_STRUCTURE = Concept("91723000", "SCT", "Anatomical Structure")
+PROSTATE = Concept("41216001", "SCT", "Prostate")
+ABNORMAL_STRUCTURE = Concept("49755003", "SCT", "Morphologically Abnormal Structure")
+PERIPHERAL = Concept("279706003", "SCT", "Peripheral zone of the prostate")
+TRANSITION = Concept("399384005", "SCT", "Transition zone of the prostate")
+LESION = Concept("52988006", "SCT", "Lesion")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The gland, or a lesion. A lesion's code never carries its estimated Gleason group."""
+
+    id: str
+    name: str
+    colour: Colour
+    category: Concept
+    type: Concept
+    lesion: Lesion | None = None
+    description: str = ""
+
+    @property
+    def full_name(self) -> str:
+        """The name with the description, for formats that have room for both."""
+        return f"{self.name}: {self.description}" if self.description else self.name
+
+    @property
+    def terminology_entry(self) -> str:
+        """The codes as Slicer stores them on a segment."""
+        category, kind = (f"{c.scheme}^{c.value}^{c.meaning}" for c in (self.category, self.type))
+        return f"{TERMINOLOGY_NAME}~{category}~{kind}~^^~Anatomic codes - DICOM master list~^^~^^"
+
+
+GLAND_SEGMENT = Segment(
+    "gland", f"Prostate ({RESEARCH_USE})", GLAND_COLOUR, ANATOMICAL_STRUCTURE, PROSTATE
+)
+
+
+def lesion_segment(lesion: Lesion, findings: Findings) -> Segment:
+    """Describe a lesion's segment."""
+    name, kind = lesion_name(lesion), lesion_kind(lesion, findings)
+    segment_id = f"lesion-{lesion.id}"
+    return Segment(segment_id, name, lesion.colour, ABNORMAL_STRUCTURE, LESION, lesion, kind)
+
+
+def reported_segments(findings: Findings) -> list[Segment]:
+    """List the gland, then each lesion that is shown and not rejected."""
+    return [GLAND_SEGMENT, *(lesion_segment(lesion, findings) for lesion in findings.reported)]

@@ -1,0 +1,211 @@
+"""What every view and export says about a result, so that they all say the same."""
+
+import math
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+from ProstAttentionLib.characterisation.radiomics.features import SIGNATURE, feature_name
+from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpinion
+from ProstAttentionLib.imaging.exam import DicomSource
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.classifier import Question
+from ProstAttentionLib.results.result import Findings, Lesion
+
+RESEARCH_USE = "Research use only"
+NO_CANDIDATE = "No candidate at this setting; this does not exclude cancer"
+SIMULATED = "This exam is simulated: it shows no real person and says nothing about accuracy."
+MISSING = "\N{EN DASH}"
+
+_NOTABLE_UNASSESSED_SHARE = 0.03
+_NOTABLE_SHIFT_MM = 7.0
+
+
+class Author(StrEnum):
+    """Who drew an outline."""
+
+    MODEL = "by the model"
+    BOTH = "by the model, corrected by the reader"
+    READER = "by the reader"
+
+    @property
+    def dicom_term(self) -> str:
+        """The algorithm type in DICOM SEG and RTSTRUCT."""
+        return ("AUTOMATIC", "SEMIAUTOMATIC", "MANUAL")[list(Author).index(self)]
+
+
+def outlined_by(lesion: Lesion | None, findings: Findings) -> Author:
+    """Say who drew a lesion or, given None, the gland."""
+    if lesion is not None and lesion.score is None:
+        return Author.READER
+    edited = findings.gland_edited if lesion is None else lesion.review.outline_edited
+    return Author.BOTH if edited else Author.MODEL
+
+
+def grade_status(findings: Findings) -> str:
+    """Say how far the Gleason group can be trusted."""
+    return "estimate" if findings.model.grade_validated else "unvalidated estimate"
+
+
+def grade_text(lesion: Lesion, findings: Findings) -> str:
+    """Name a lesion's Gleason group, with its status."""
+    if lesion.gleason is None:
+        return "ungraded"
+    return f"Gleason {lesion.gleason} ({grade_status(findings)})"
+
+
+def lesion_name(lesion: Lesion) -> str:
+    """Name a lesion's segment or target, within the 64 characters that DICOM allows."""
+    return f"Lesion {lesion.id}, {lesion.review.verdict}, {RESEARCH_USE}"
+
+
+def lesion_kind(lesion: Lesion, findings: Findings) -> str:
+    """Give a lesion's Gleason group, or say that the reader added it."""
+    return "added by the reader" if lesion.score is None else grade_text(lesion, findings)
+
+
+def location(lesion: Lesion) -> str:
+    """Say where a lesion lies, as in "left mid PZpl"."""
+    return " ".join(filter(None, (lesion.side, lesion.level, lesion.sector)))
+
+
+def gland_volume_text(findings: Findings) -> str:
+    """State the gland's volume, with the flag that belongs beside it."""
+    flag = " (cut off by the field of view; the true volume may be larger)"
+    return f"{findings.gland.volume_ml:.1f} mL{flag if findings.gland.cut_off else ''}"
+
+
+def gland_details(findings: Findings) -> list[str]:
+    """State the gland's diameters, its zones and the PSA density, a sentence each."""
+    gland = findings.gland
+    sizes = " \N{MULTIPLICATION SIGN} ".join(
+        f"{size:.0f}" for size in (gland.width_mm, gland.depth_mm, gland.length_mm)
+    )
+    sentences = [f"{sizes} mm (width, depth, length)."]
+    if gland.peripheral_zone_ml is not None:
+        sentences.append(
+            f"Peripheral zone {gland.peripheral_zone_ml:.1f} mL, "
+            f"transition zone {gland.transition_zone_ml:.1f} mL."
+        )
+    if findings.psa_density is not None:
+        bound = "at most " if gland.cut_off else ""
+        sentences.append(
+            f"PSA {findings.psa:g} ng/mL, density {bound}{findings.psa_density:.2f} ng/mL/mL."
+        )
+    return sentences
+
+
+def model_opinion(lesion: Lesion, findings: Findings) -> str:
+    """State a lesion's score and the chance of each Gleason group."""
+    if lesion.score is None:
+        return "no score, since the reader added this lesion."
+    chances = ", ".join(
+        f"{GleasonGroup(group).label}:\N{NO-BREAK SPACE}{chance:.0%}"
+        for group, chance in (lesion.gleason_probabilities or {}).items()
+    )
+    grade = f"If cancer, Gleason {chances} ({grade_status(findings)})." if chances else "Ungraded."
+    return f"score {lesion.score:.2f}. {grade}"
+
+
+def opinion_cell(opinions: Sequence[SecondOpinion]) -> str:
+    """Give second opinions as briefly as a table needs. A star marks an unvalidated one."""
+    return ", ".join(_answer(one) + _star(one) for one in opinions) or MISSING
+
+
+def opinion_text(opinion: SecondOpinion) -> str:
+    """State a second opinion."""
+    status = "estimate" if opinion.validated else "unvalidated estimate"
+    answer = f"Gleason {_answer(opinion)}"
+    if opinion.question is Question.SIGNIFICANCE:
+        side = "above" if opinion.call == "significant" else "below"
+        answer = f"{_answer(opinion)} for significant cancer, {side} its cut-off"
+    return f"{opinion.family.label}: {answer} ({status})."
+
+
+def opinion_key(opinions: Iterable[SecondOpinion]) -> str:
+    """Say, once for each classifier, what its answers are and how well it did."""
+    subjects = {
+        Question.SIGNIFICANCE: "chance of significant cancer",
+        Question.GLEASON: "Gleason group",
+    }
+    lines = (
+        f"Second opinion{_star(one)}: {subjects[one.question]}, "
+        f"by {one.family.label}. {one.accuracy}"
+        for one in opinions
+    )
+    return "\n".join(dict.fromkeys(lines))
+
+
+def _star(opinion: SecondOpinion) -> str:
+    return "" if opinion.validated else "*"
+
+
+def _answer(opinion: SecondOpinion) -> str:
+    if opinion.question is Question.SIGNIFICANCE:
+        return f"{opinion.probabilities['significant']:.0%}"
+    return GleasonGroup(opinion.call).label
+
+
+def signature_text(lesion: Lesion) -> str:
+    """Name the radiomics paper's five features with a lesion's values, if it has any."""
+    if lesion.radiomics is None:
+        return ""
+    values = (f"{feature_name(name)} {lesion.radiomics[name]:.4g}" for name in SIGNATURE)
+    return f"{'; '.join(values)}."
+
+
+def lesion_cells(lesion: Lesion) -> dict[str, str]:
+    """Format a lesion's figures for a table."""
+    adc = (lesion.adc_mean, lesion.adc_10th_percentile)
+    return {
+        "score": MISSING if lesion.score is None else f"{lesion.score:.2f}",
+        "gleason": MISSING if lesion.gleason is None else lesion.gleason.label,
+        "volume": f"{lesion.volume_ml:.2f}",
+        "diameter": f"{lesion.diameter_mm:.0f}",
+        "adc_mean": MISSING if adc[0] is None else f"{adc[0]:.0f}",
+        "adc": MISSING if adc[0] is None else f"{adc[0]:.0f} / {adc[1]:.0f}",
+        "opinion": opinion_cell(lesion.second_opinions),
+    }
+
+
+def alignment_text(findings: Findings) -> str:
+    """Say how far the ADC was moved, if that is enough to be seen."""
+    distance_mm = math.hypot(*findings.adc_shift_lps_mm)
+    if distance_mm < 1:
+        return ""
+    return (
+        f"The ADC was moved {distance_mm:.1f} mm onto the T2w to find and measure the candidates; "
+        "it is shown as aligned."
+    )
+
+
+def patient_text(source: DicomSource) -> str:
+    """Name the patient and the study, for the screen and the report only."""
+    return (
+        f"{source.patient_name or 'Unnamed patient'}, ID {source.patient_id or 'unknown'}, "
+        f"study of {source.study_date or 'unknown date'}"
+    )
+
+
+def is_partly_unassessed(findings: Findings) -> bool:
+    """Tell whether more is missing than the few blank voxels at the rim of every ADC."""
+    return findings.gland.not_assessed_ml > _NOTABLE_UNASSESSED_SHARE * findings.gland.volume_ml
+
+
+def warnings(findings: Findings) -> list[str]:
+    """List what a reader must know before trusting the result."""
+    gland = findings.gland
+    found = [SIMULATED] if findings.simulated else []
+    if gland.cut_off:
+        found.append("The gland is cut off by the field of view, so its volume may be too small.")
+    if is_partly_unassessed(findings):
+        found.append(
+            f"{gland.not_assessed_ml:.1f} mL of the gland "
+            f"({gland.not_assessed_ml / gland.volume_ml:.0%}) was not assessed, "
+            "because the ADC does not cover it."
+        )
+    if (distance_mm := math.hypot(*findings.adc_shift_lps_mm)) > _NOTABLE_SHIFT_MM:
+        found.append(
+            f"The ADC lay {distance_mm:.0f} mm off the T2w and was moved onto it; "
+            "check that the two match."
+        )
+    return [*found, *findings.input_notes]

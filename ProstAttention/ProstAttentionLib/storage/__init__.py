@@ -1,1 +1,0 @@
-"""The files that results are stored in."""

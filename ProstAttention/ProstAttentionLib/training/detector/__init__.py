@@ -1,0 +1,1 @@
+"""Trains the networks that find the gland and its lesions."""

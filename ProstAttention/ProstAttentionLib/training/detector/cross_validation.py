@@ -1,0 +1,236 @@
+"""From a cohort to a calibrated model: folds give the curve, and one network is shipped."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.patients import merge_patients
+from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.evaluation.detector.calibrate import calibrated
+from ProstAttentionLib.evaluation.detector.metrics import Metrics
+from ProstAttentionLib.evaluation.folder import check_evaluation_folder, write_evaluation
+from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.imaging.reference import UNGRADED
+from ProstAttentionLib.model.folder import (
+    CandidateRule,
+    Manifest,
+    check_new_model_folder,
+)
+from ProstAttentionLib.model.operating_point import DEFAULT_FP_PER_PATIENT, UNCALIBRATED
+from ProstAttentionLib.model.provenance import Provenance
+from ProstAttentionLib.training.detector.folds import assign_folds
+from ProstAttentionLib.training.detector.loop import Job
+from ProstAttentionLib.training.detector.plan import FINAL_BUDGET, FINAL_RATE, Plan
+from ProstAttentionLib.training.detector.presets import Method
+from ProstAttentionLib.training.detector.samples import Sources
+from ProstAttentionLib.training.detector.starting_point import starting_point
+from ProstAttentionLib.training.detector.workers import fit_all
+from ProstAttentionLib.training.detector.workspace import WORKSPACE_NAME, Workspace
+from ProstAttentionLib.training.metadata import Labelling
+from ProstAttentionLib.training.model_writer import write_model
+
+_RULES = {
+    Method.PAPER: CandidateRule(threshold=None, scored_by_peak=False),
+    Method.THESIS: CandidateRule(threshold=0.5, scored_by_peak=False),
+    # A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
+    # Out of fold, outlines at 0.4 have about the true volume; lower ones sprawl.
+    Method.OURS: CandidateRule(threshold=0.4, scored_by_peak=True),
+}
+_VALIDATION_PARTS = 5
+_EVALUATION_NAME = "out-of-fold"
+
+
+class CrossValidation:
+    """One training run, which continues where it stopped if it is started again."""
+
+    def __init__(
+        self, members: Sequence[Member], folder: Path, plan: Plan, report: Callable[[str], None]
+    ) -> None:
+        self._folder, self._plan, self._report = folder, plan, report
+        self._start = starting_point(plan)
+        self._recipes = plan.recipes(self._start.model.manifest if self._start else None)
+        self._workspace = Workspace(folder / WORKSPACE_NAME, self._recipes)
+        if not self._workspace.folder.exists():
+            check_new_model_folder(folder)
+        check_evaluation_folder(folder / _EVALUATION_NAME)
+        self._workspace.claim(plan, members)
+        self._entries = self._workspace.add_all(members, report)
+        usable = [member for member in members if member.id in self._entries]
+        patients = merge_patients((m.patient, self._entries[m.id].fingerprint) for m in usable)
+        self._members = [replace(one, patient=patients[one.patient]) for one in usable]
+        self._fold_of = assign_folds(self._grades(self._members), plan.folds, plan.seed)
+        self._check_cohort()
+
+    def run(self, labelling: Labelling, device: str, at_once: int = 1) -> Metrics:
+        """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
+        folds = range(self._plan.folds)
+        if alone := sum(not self._entries[one.id].has_adc for one in self._members):
+            self._report(f"Exams with a T2w alone, which take no part in the curve: {alone}")
+        self._report(f"Training {len(folds)} folds on the {'CPU' if device == 'cpu' else 'GPU'}")
+        jobs: dict[str, Job] = {}
+        for name in self._recipes:
+            jobs |= {f"Fold {fold + 1} {name}": self._job(name, fold, device) for fold in folds}
+            jobs[f"Final {name}"] = self._final_job(name, device)
+        fitted = fit_all(jobs, at_once, self._report)
+
+        models = [
+            write_model(
+                self._workspace.fold_model(fold),
+                self._manifest(labelling, self._training(fold), fold),
+                {name: [fitted[f"Fold {fold + 1} {name}"]] for name in self._recipes},
+            )
+            for fold in folds
+        ]
+        cases = [(member, models[self._fold_of[member.patient]]) for member in self._measurable()]
+        settings = Settings(device="cpu", report=self._report)
+        manifest = calibrated(
+            self._manifest(labelling, self._trainable(self._members), 0),
+            assess(cases, settings).outcomes,
+            labelling.cohort,
+            guided_development=labelling.guided_development,
+        )
+        manifest = replace(manifest, calibration=replace(manifest.calibration, of_folds=True))
+        networks = {name: [fitted[f"Final {name}"]] for name in self._recipes}
+        model = write_model(self._folder, manifest, networks)
+        # Which candidates are mistakes depends on the threshold, which the first pass gave.
+        point = manifest.calibration.at_false_positives(DEFAULT_FP_PER_PATIENT)
+        assessment = assess(cases, replace(settings, gallery_at=point))
+        return write_evaluation(assessment, model.manifest, point, self._folder / _EVALUATION_NAME)
+
+    def _check_cohort(self) -> None:
+        paired = [one for one in self._trainable(self._members) if self._entries[one.id].has_adc]
+        if len(self._grades(paired)) <= self._plan.folds:
+            raise InputError(
+                f"Training {self._plan.folds} folds needs more than {self._plan.folds} patients "
+                "with a T2w, an ADC and a gland outline; add exams, or use fewer folds."
+            )
+        seen = self._seen_patients(self._members)
+        if not any(self._entries[m.id].calibrates and m.patient not in seen for m in self._members):
+            raise InputError(
+                "Calibration needs a real exam with an ADC and a significant lesion outlined, of a "
+                "patient whom the model to start from, if any, has not seen; add one."
+            )
+
+    def _seen_patients(self, members: Sequence[Member]) -> set[str]:
+        """Return the patients of whom their own fold's starting weights saw one of these exams."""
+        return {
+            one.patient
+            for one in members
+            if self._entries[one.id].fingerprint in self._seen_by(self._fold_of[one.patient])
+        }
+
+    def _measurable(self) -> list[Member]:
+        """Return the exams with an ADC, without the patients who were seen on a T2w alone."""
+        alone = [one for one in self._members if not self._entries[one.id].has_adc]
+        seen = self._seen_patients(alone)
+        return [m for m in self._members if self._entries[m.id].has_adc and m.patient not in seen]
+
+    def _seen_by(self, fold: int) -> tuple[str, ...]:
+        return self._start.seen_by(fold) if self._start else ()
+
+    def _grades(self, members: Sequence[Member]) -> dict[str, int]:
+        # In rising order, so that each patient is left with their highest grade.
+        rising = sorted(members, key=self._rank)
+        return {member.patient: self._rank(member) for member in rising}
+
+    def _rank(self, member: Member) -> int:
+        """Order exams by their use and then their grade, so that each kind is shared out."""
+        entry = self._entries[member.id]
+        return entry.grade + 2 * UNGRADED * (2 * entry.has_scans + entry.has_adc)
+
+    def _trainable(self, members: Sequence[Member]) -> list[Member]:
+        # The published recipes have no way to learn from a T2w alone.
+        needs_adc = self._recipes["network"].method is not Method.OURS
+        entries = ((member, self._entries[member.id]) for member in members)
+        return [
+            one for one, entry in entries if entry.has_scans and (entry.has_adc or not needs_adc)
+        ]
+
+    def _training(self, fold: int) -> list[Member]:
+        return self._trainable([one for one in self._members if self._fold_of[one.patient] != fold])
+
+    def _final_job(self, name: str, device: str) -> Job:
+        """Train the first fold's network further, on every exam."""
+        first = self._job(name, 0, device)
+        job = self._job(name, 0, device, self._trainable(self._members))
+        recipe = replace(
+            job.recipe,
+            epochs=max(1, round(job.recipe.epochs * FINAL_BUDGET)),
+            learning_rate=job.recipe.learning_rate * FINAL_RATE,
+            gland_only_epochs=0,
+        )
+        return replace(
+            job,
+            recipe=recipe,
+            checkpoint=self._workspace.final() / first.checkpoint.name,
+            seed=job.seed + self._plan.folds,
+            minutes=job.minutes and job.minutes * FINAL_BUDGET,
+            follows=first.checkpoint,
+        )
+
+    def _job(self, name: str, fold: int, device: str, members: Sequence[Member] = ()) -> Job:
+        recipe, members = self._recipes[name], members or self._training(fold)
+        validating: list[Member] = []
+        if recipe.method is Method.PAPER:
+            # The paper picks its weights on the held-out fold, which would flatter the curve.
+            parts = assign_folds(self._grades(members), _VALIDATION_PARTS, self._plan.seed)
+            validating = [member for member in members if parts[member.patient] == 1]
+        start = self._start
+        simulating = recipe.simulate_lesions and recipe.method is Method.OURS
+        scans: dict[bool, list[Path]] = {True: [], False: []}
+        for one in members:
+            if one not in validating:
+                scans[self._entries[one.id].has_adc].append(self._workspace.scan(one, name))
+        return Job(
+            recipe,
+            Sources(
+                scans[True], scans[False], self._workspace.phantoms(name) if simulating else ()
+            ),
+            checkpoint=self._workspace.fold(fold) / f"{name}.checkpoint",
+            # A run that is continued must not be shown the same simulated scans again.
+            seed=self._plan.seed * 1000
+            + fold
+            + (int(start.model.manifest.version, 16) if start else 0),
+            validation=[self._workspace.scan(member, name) for member in validating],
+            minutes=self._plan.minutes_for(name),
+            start_from=start.weights(name, fold) if start else None,
+            device=device,
+        )
+
+    def _manifest(self, labelling: Labelling, members: Sequence[Member], fold: int) -> Manifest:
+        recipe, locator = self._recipes["network"], self._recipes.get("locator")
+        entries = [self._entries[member.id] for member in members]
+        has_grades = recipe.simulate_lesions or any(0 < one.grade < UNGRADED for one in entries)
+        has_grades &= not recipe.stage.architecture.is_volumetric
+        data = f"{len(members)} exams of {labelling.cohort}"
+        if alone := sum(not entry.has_adc for entry in entries):
+            data += f", {alone} of them without an ADC"
+        if recipe.simulate_lesions:
+            data += ", with simulated lesions"
+        licence, plan = labelling.licence, self._plan
+        budget = f"{plan.minutes:g} minutes" if plan.minutes else f"{recipe.epochs} epochs"
+        method = f"preset {plan.preset}, {plan.folds} folds of {budget}, seed {plan.seed}"
+        if self._start is not None:
+            earlier = self._start.model.manifest.provenance
+            method += f"; after {earlier.recipe}"
+            if (earlier.data, earlier.licence) != (data, licence):
+                data += f"; fine-tuned from {earlier.data}"
+                licence += f"; starting weights: {earlier.licence}"
+        return Manifest(
+            name=labelling.name,
+            network=recipe.stage,
+            locator=locator.stage if locator else None,
+            members=1,
+            grades=tuple(GleasonGroup) if has_grades else (),
+            candidates=_RULES[recipe.method],
+            calibration=UNCALIBRATED,
+            provenance=Provenance(
+                data,
+                licence,
+                method,
+                tuple(sorted({*self._seen_by(fold), *(entry.fingerprint for entry in entries)})),
+            ),
+            sha256={},
+        )

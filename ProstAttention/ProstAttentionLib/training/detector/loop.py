@@ -1,0 +1,212 @@
+"""Fits one network, from cached scans, in rounds that each end in a checkpoint."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ProstAttentionLib.files.atomic import staged_file
+from ProstAttentionLib.model.network.ensemble import new_network
+from ProstAttentionLib.model.network.segmenter import Segmenter
+from ProstAttentionLib.training.detector.losses import (
+    class_overlaps,
+    default_loss,
+    paper_loss,
+    thesis_loss,
+)
+from ProstAttentionLib.training.detector.muon import Muon
+from ProstAttentionLib.training.detector.presets import Method, Recipe
+from ProstAttentionLib.training.detector.samples import (
+    Batch,
+    Sources,
+    epochs_after,
+    training_round,
+    validation_batches,
+)
+
+_PLATEAU_EPOCHS = 25
+_WARM_UP_SHARE = 0.02
+_DECAY_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Job:
+    """One network to fit."""
+
+    recipe: Recipe
+    sources: Sources
+    checkpoint: Path
+    seed: int
+    validation: Sequence[Path] = ()
+    """Scans by which the paper's schedule lowers its rate and picks its weights."""
+    minutes: float | None = None
+    """A budget that replaces the recipe's epochs."""
+    start_from: dict[str, Tensor] | None = None
+    follows: Path | None = None
+    """The checkpoint of another job, whose finished weights this one starts from."""
+    device: str = "cpu"
+
+
+@dataclass
+class Status:
+    """How far a job has come."""
+
+    rounds: int = 0
+    seconds: float = 0.0
+    done: float = 0.0
+    loss: float = math.inf
+    best_loss: float = math.inf
+    best_loss_epoch: float = 0.0
+    best_dice: float = -1.0
+
+
+def fit(job: Job, report: Callable[[Status], None] = lambda _: None) -> Segmenter:
+    """Train to the end of the budget, continuing from the job's checkpoint if there is one."""
+    trainer = _Trainer(job)
+    while trainer.status.done < 1:
+        trainer.run_round()
+        report(trainer.status)
+    return trainer.kept.cpu().eval()
+
+
+class _Trainer:
+    def __init__(self, job: Job) -> None:
+        self.job, self.recipe, self.status = job, job.recipe, Status()
+        self.device = torch.device(job.device)
+        torch.manual_seed(job.seed)
+        volumetric = job.recipe.stage.architecture.is_volumetric
+        layout = torch.channels_last_3d if volumetric else torch.channels_last
+        self.network = _new_network(job).to(self.device, memory_format=layout)  # type: ignore[call-overload]
+        self.kept: Segmenter = deepcopy(self.network)
+        self.optimisers = _optimisers(self.network, self.recipe, self.device)
+        if job.checkpoint.exists():
+            saved = torch.load(job.checkpoint, map_location=self.device, weights_only=True)
+            self.network.load_state_dict(saved["network"])
+            self.kept.load_state_dict(saved["kept"])
+            for optimiser, state in zip(self.optimisers, saved["optimisers"], strict=True):
+                optimiser.load_state_dict(state)
+            self.status = Status(**saved["status"])
+
+    @property
+    def epoch(self) -> float:
+        return epochs_after(self.status.rounds, self.job.sources.scans)
+
+    def run_round(self) -> None:
+        job, status, started = self.job, self.status, time.perf_counter()
+        batches = training_round(job.sources, self.recipe, job.seed, status.rounds)
+        self.network.train()
+        losses = []
+        for position, batch in enumerate(batches):
+            seconds = status.seconds + time.perf_counter() - started
+            done = self._done(status.rounds + (position + 1) / len(batches), seconds)
+            if self.recipe.method is Method.OURS:
+                factor = min(done / _WARM_UP_SHARE, 1, max((1 - done) / _DECAY_SHARE, 0.01))
+                for optimiser in self.optimisers:
+                    optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * factor
+            lesion_weight = float(self._learns_lesions(done))
+            losses.append(self._step(batch.to(self.device), lesion_weight))
+            if job.minutes is not None and done >= 1:
+                break
+        status.rounds += 1
+        status.loss = sum(losses) / len(losses)
+        if self.recipe.method is Method.PAPER and job.validation and lesion_weight:
+            self._validate()
+        else:
+            self.kept.load_state_dict(self.network.state_dict())
+        status.seconds += time.perf_counter() - started
+        status.done = self._done(status.rounds, status.seconds)
+        self._save()
+
+    def _learns_lesions(self, done: float) -> bool:
+        """End the gland's warm-up early if it would take more than its share of a time budget."""
+        warm_up = self.recipe.gland_only_epochs
+        timed_out = self.job.minutes is not None and done >= warm_up / self.recipe.epochs
+        return self.epoch >= warm_up or timed_out
+
+    def _done(self, rounds: float, seconds: float) -> float:
+        if self.job.minutes is not None:
+            return seconds / (60 * self.job.minutes)
+        return epochs_after(rounds, self.job.sources.scans) / self.recipe.epochs
+
+    def _step(self, batch: Batch, lesion_weight: float) -> float:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
+            logits = self.network(batch.inputs)
+        if self.recipe.method is Method.PAPER:
+            loss = paper_loss(logits, batch, lesion_weight)
+        else:
+            loss = (default_loss if self.recipe.method is Method.OURS else thesis_loss)(
+                logits, batch
+            )
+        self.network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
+        for optimiser in self.optimisers:
+            optimiser.step()
+        return loss.item()
+
+    @torch.no_grad()
+    def _validate(self) -> None:
+        """Halve the rate on a plateau, and keep the weights with the best validation Dice."""
+        self.network.eval()
+        loss, overlaps, status = 0.0, torch.zeros(2), self.status
+        for stored in validation_batches(self.job.validation, self.recipe):
+            batch = stored.to(self.device)
+            logits = self.network(batch.inputs)
+            loss += paper_loss(logits, batch, 1.0).item()
+            overlaps += class_overlaps(logits.lesion, batch).cpu()
+        if loss < status.best_loss:
+            status.best_loss, status.best_loss_epoch = loss, self.epoch
+        elif self.epoch - status.best_loss_epoch >= _PLATEAU_EPOCHS:
+            self.optimisers[0].param_groups[0]["lr"] /= 2
+            status.best_loss_epoch = self.epoch
+        dice = float(overlaps[0] / overlaps[1].clamp(min=1e-6))
+        if dice > status.best_dice:
+            status.best_dice = dice
+            self.kept.load_state_dict(self.network.state_dict())
+
+    def _save(self) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "kept": self.kept.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            "status": asdict(self.status),
+        }
+        with staged_file(self.job.checkpoint) as draft:
+            torch.save(state, draft)
+
+
+def _new_network(job: Job) -> Segmenter:
+    network = new_network(job.recipe.stage.architecture)
+    if job.follows is not None:
+        network.load_state_dict(torch.load(job.follows, "cpu", weights_only=True)["kept"])
+    elif job.start_from is not None:
+        network.load_state_dict(job.start_from)
+    elif job.recipe.method is not Method.PAPER:
+        network.expect_rare_lesions(-4.5)
+    return network
+
+
+def _optimisers(
+    network: Segmenter, recipe: Recipe, device: torch.device
+) -> list[torch.optim.Optimizer]:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.method is not Method.OURS:
+        # Keras' L2 penalty, which the paper used, has twice the gradient of torch's decay.
+        decay *= 2 if recipe.method is Method.PAPER else 1
+        return [torch.optim.Adam(network.parameters(), rate, weight_decay=decay)]
+    kernels = [one for one in network.parameters() if one.ndim == 4 and one.shape[-1] > 1]
+    others = [one for one in network.parameters() if one.ndim < 4 or one.shape[-1] == 1]
+    precision = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    return [Muon(kernels, rate, decay, precision), torch.optim.Adam(others, rate, fused=True)]
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Tell whether mixed precision is native here. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
