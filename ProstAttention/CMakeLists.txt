@@ -214,16 +214,13 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/metadata.py
   ProstAttentionLib/training/model_writer.py
   ProstAttentionSlicer/__init__.py
-  ProstAttentionSlicer/adc_shift.py
-  ProstAttentionSlicer/aligned_volumes.py
-  ProstAttentionSlicer/dicom_links.py
-  ProstAttentionSlicer/display.py
-  ProstAttentionSlicer/earlier_scenes.py
-  ProstAttentionSlicer/images.py
-  ProstAttentionSlicer/inputs.py
-  ProstAttentionSlicer/job.py
+  ProstAttentionSlicer/display/__init__.py
+  ProstAttentionSlicer/display/aligned_volumes.py
+  ProstAttentionSlicer/display/appearance.py
+  ProstAttentionSlicer/display/radiomics_overlay.py
+  ProstAttentionSlicer/display/reading_layout.py
+  ProstAttentionSlicer/display/views.py
   ProstAttentionSlicer/logic.py
-  ProstAttentionSlicer/packages.py
   ProstAttentionSlicer/panel/__init__.py
   ProstAttentionSlicer/panel/batch_section.py
   ProstAttentionSlicer/panel/exam_section.py
@@ -235,19 +232,25 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/panel/run_section.py
   ProstAttentionSlicer/panel/section.py
   ProstAttentionSlicer/panel/watch.py
-  ProstAttentionSlicer/points.py
-  ProstAttentionSlicer/process.py
-  ProstAttentionSlicer/radiomics_overlay.py
-  ProstAttentionSlicer/reading_layout.py
-  ProstAttentionSlicer/record.py
-  ProstAttentionSlicer/result_nodes.py
-  ProstAttentionSlicer/scene_opening.py
-  ProstAttentionSlicer/scene_result.py
-  ProstAttentionSlicer/segmentations.py
-  ProstAttentionSlicer/studies.py
-  ProstAttentionSlicer/terminology.py
-  ProstAttentionSlicer/views.py
-  ProstAttentionSlicer/volume_files.py
+  ProstAttentionSlicer/running/__init__.py
+  ProstAttentionSlicer/running/job.py
+  ProstAttentionSlicer/running/packages.py
+  ProstAttentionSlicer/running/process.py
+  ProstAttentionSlicer/scene/__init__.py
+  ProstAttentionSlicer/scene/adc_shift.py
+  ProstAttentionSlicer/scene/dicom_links.py
+  ProstAttentionSlicer/scene/earlier_scenes.py
+  ProstAttentionSlicer/scene/exam.py
+  ProstAttentionSlicer/scene/opening.py
+  ProstAttentionSlicer/scene/points.py
+  ProstAttentionSlicer/scene/record.py
+  ProstAttentionSlicer/scene/result.py
+  ProstAttentionSlicer/scene/result_nodes.py
+  ProstAttentionSlicer/scene/segmentations.py
+  ProstAttentionSlicer/scene/studies.py
+  ProstAttentionSlicer/scene/terminology.py
+  ProstAttentionSlicer/scene/volume_files.py
+  ProstAttentionSlicer/scene/volumes.py
   ProstAttentionSlicer/widget.py
   )
 

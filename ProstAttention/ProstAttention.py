@@ -5,10 +5,10 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
+from ProstAttentionSlicer.display.reading_layout import register_layouts
 from ProstAttentionSlicer.logic import ProstAttentionLogic
-from ProstAttentionSlicer.reading_layout import register_layouts
-from ProstAttentionSlicer.scene_opening import watch_scene
-from ProstAttentionSlicer.terminology import load_terminology
+from ProstAttentionSlicer.scene.opening import watch_scene
+from ProstAttentionSlicer.scene.terminology import load_terminology
 from ProstAttentionSlicer.widget import ProstAttentionWidget
 
 __all__ = ["ProstAttention", "ProstAttentionLogic", "ProstAttentionTest", "ProstAttentionWidget"]

@@ -20,19 +20,21 @@ from ProstAttentionLib.reading.dicom.study import list_study
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
-from ProstAttentionSlicer import display, packages, reading_layout, views
-from ProstAttentionSlicer.aligned_volumes import show_aligned
-from ProstAttentionSlicer.dicom_links import series_of
-from ProstAttentionSlicer.earlier_scenes import without_descriptions
-from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
-from ProstAttentionSlicer.inputs import image_pair
-from ProstAttentionSlicer.job import BatchJob, Job
-from ProstAttentionSlicer.process import model_options
-from ProstAttentionSlicer.record import Record, Role
-from ProstAttentionSlicer.result_nodes import build_surfaces
-from ProstAttentionSlicer.scene_result import SceneResult
-from ProstAttentionSlicer.studies import OpenedStudy, link_member, load_member, load_study
-from ProstAttentionSlicer.volume_files import check_against_file
+from ProstAttentionSlicer.display import appearance as display
+from ProstAttentionSlicer.display import reading_layout, views
+from ProstAttentionSlicer.display.aligned_volumes import show_aligned
+from ProstAttentionSlicer.running import packages
+from ProstAttentionSlicer.running.job import BatchJob, Job
+from ProstAttentionSlicer.running.process import model_options
+from ProstAttentionSlicer.scene.dicom_links import series_of
+from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
+from ProstAttentionSlicer.scene.exam import image_pair
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.result import SceneResult
+from ProstAttentionSlicer.scene.result_nodes import build_surfaces
+from ProstAttentionSlicer.scene.studies import OpenedStudy, link_member, load_member, load_study
+from ProstAttentionSlicer.scene.volume_files import check_against_file
+from ProstAttentionSlicer.scene.volumes import VolumeNode, add_volume, world_image
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def time_module(options, scratch):
     from PyQt5.QtCore import QTimer
     from PyQt5.QtTest import QTest
 
-    from ProstAttentionSlicer.record import Role
+    from ProstAttentionSlicer.scene.record import Role
     from slicer_host.window import Window
     from support.scene import load_file
 

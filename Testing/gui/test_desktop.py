@@ -42,7 +42,7 @@ def oblique_stack(folder):
 
 @pytest.mark.usefixtures("window")
 def test_rounded_slice_positions_leave_an_oblique_volume_as_it_is(tmp_path):
-    from ProstAttentionSlicer.images import world_image
+    from ProstAttentionSlicer.scene.volumes import world_image
 
     image, volume = oblique_stack(tmp_path)
     add_acquisition_transform(volume, np.random.default_rng(0).uniform(-0.005, 0.005, (20, 3)))
@@ -55,7 +55,7 @@ def test_rounded_slice_positions_leave_an_oblique_volume_as_it_is(tmp_path):
 @pytest.mark.usefixtures("window")
 @pytest.mark.parametrize("step_mm", [0.4, -0.4])
 def test_a_real_warp_keeps_every_slice_in_its_place(tmp_path, step_mm):
-    from ProstAttentionSlicer.images import world_image
+    from ProstAttentionSlicer.scene.volumes import world_image
 
     image, volume = oblique_stack(tmp_path)
     grid = Grid.of(image)

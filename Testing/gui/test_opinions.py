@@ -5,8 +5,8 @@ import pytest
 import slicer
 
 from ProstAttentionLib.cli.main import main
-from ProstAttentionSlicer.images import flipped
-from ProstAttentionSlicer.record import Role
+from ProstAttentionSlicer.scene.record import Role
+from ProstAttentionSlicer.scene.volumes import flipped
 from support.findings import write_findings
 from support.scene import centre_of, colourful, save_and_reopen
 

@@ -20,7 +20,7 @@ def pip(window, monkeypatch):  # noqa: ARG001
         assert f"numpy=={np.__version__}" in constraints.read_text()
         calls.append(("install", *requirements))
 
-    monkeypatch.setattr("ProstAttentionSlicer.packages.find_spec", lambda _: None)
+    monkeypatch.setattr("ProstAttentionSlicer.running.packages.find_spec", lambda _: None)
     monkeypatch.setattr(slicer.packaging, "pip_install", install)
     monkeypatch.setattr(slicer.packaging, "pip_uninstall", lambda _: calls.append(("uninstall",)))
     monkeypatch.setattr(slicer.util, "executePythonModule", lambda _, args: calls.append(args))
@@ -66,7 +66,7 @@ def test_the_module_loads_without_the_packages(tmp_path):
 
 @pytest.mark.usefixtures("window")
 def test_the_working_runtime_stays_until_the_gpus_is_downloaded(pip, monkeypatch):
-    from ProstAttentionSlicer.packages import offer_gpu
+    from ProstAttentionSlicer.running.packages import offer_gpu
 
     monkeypatch.setattr("shutil.which", lambda name: name)
     offer_gpu()

@@ -13,7 +13,7 @@ from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import UNGRADED_COLOUR
 from ProstAttentionLib.results.review import Review
-from ProstAttentionSlicer import views
+from ProstAttentionSlicer.display import views
 from support.dicom_reader import assert_exports_match
 from support.dicom_writer import ADC, T2W, save, series
 from support.images import moved

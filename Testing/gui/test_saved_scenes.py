@@ -10,9 +10,9 @@ import slicer
 
 from ProstAttentionLib import InputError, load_result
 from ProstAttentionLib.results.review import Review
-from ProstAttentionSlicer import dicom_links, record
-from ProstAttentionSlicer.images import world_image
-from ProstAttentionSlicer.points import placed_points
+from ProstAttentionSlicer.scene import dicom_links, record
+from ProstAttentionSlicer.scene.points import placed_points
+from ProstAttentionSlicer.scene.volumes import world_image
 from support.dicom_writer import ADC, T2W, save, series
 from support.scene import drawn_in, save_and_reopen, saved_xml, show_result
 

@@ -10,9 +10,9 @@ from slicer.i18n import tr as _
 from ProstAttentionLib.batch.status import Status
 from ProstAttentionLib.batch.tables import INDEX_NAME, read_index
 from ProstAttentionLib.errors import InputError
-from ProstAttentionSlicer.job import BatchJob
 from ProstAttentionSlicer.panel.section import Panel, explain, show_text
 from ProstAttentionSlicer.panel.watch import Watch
+from ProstAttentionSlicer.running.job import BatchJob
 
 _POLL_MS = 250
 

@@ -11,11 +11,11 @@ from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Listing
 from ProstAttentionLib.reading.dicom.study import list_study
 from ProstAttentionLib.results.wording import patient_text
-from ProstAttentionSlicer.dicom_links import series_of
-from ProstAttentionSlicer.inputs import volume_named_like
 from ProstAttentionSlicer.panel.section import Panel, show_text
-from ProstAttentionSlicer.record import Record, Role, derived_volumes
-from ProstAttentionSlicer.studies import remarks
+from ProstAttentionSlicer.scene.dicom_links import series_of
+from ProstAttentionSlicer.scene.exam import volume_named_like
+from ProstAttentionSlicer.scene.record import Record, Role, derived_volumes
+from ProstAttentionSlicer.scene.studies import remarks
 
 
 class ExamSection:

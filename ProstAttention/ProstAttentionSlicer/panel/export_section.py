@@ -12,8 +12,8 @@ from slicer.i18n import tr as _
 
 from ProstAttentionLib.errors import ExportError
 from ProstAttentionLib.output.exports import DICOM_EXPORTS, EXPORT_FILES
-from ProstAttentionSlicer.dicom_links import series_of
 from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.scene.dicom_links import series_of
 
 
 class ExportSection:

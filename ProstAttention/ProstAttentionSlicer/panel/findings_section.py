@@ -9,15 +9,15 @@ from ProstAttentionLib.characterisation.radiomics.first_order import FIRST_ORDER
 from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_psa
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.results.result import Findings, Lesion
-from ProstAttentionSlicer import views
-from ProstAttentionSlicer.display import listed_lesions
+from ProstAttentionSlicer.display import views
+from ProstAttentionSlicer.display.appearance import listed_lesions
+from ProstAttentionSlicer.display.radiomics_overlay import overlay_range
 from ProstAttentionSlicer.panel.froc_plot import froc_pixmap
 from ProstAttentionSlicer.panel.lesion_table import LesionTable, legend
 from ProstAttentionSlicer.panel.section import Panel, show_text
-from ProstAttentionSlicer.points import placed_points
-from ProstAttentionSlicer.radiomics_overlay import overlay_range
-from ProstAttentionSlicer.record import Record, Switch
-from ProstAttentionSlicer.scene_result import SceneResult
+from ProstAttentionSlicer.scene.points import placed_points
+from ProstAttentionSlicer.scene.record import Record, Switch
+from ProstAttentionSlicer.scene.result import SceneResult
 
 _NARROWEST_SLIDER = 2
 _MAP_KEYS = ("", *FIRST_ORDER)

@@ -14,7 +14,7 @@ from ProstAttentionLib.results.review import BIOPSY_RESULTS, Verdict
 from ProstAttentionLib.results.segments import GLAND_SEGMENT
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.section import Panel
-from ProstAttentionSlicer.points import start_placing
+from ProstAttentionSlicer.scene.points import start_placing
 
 
 class ReviewSection:

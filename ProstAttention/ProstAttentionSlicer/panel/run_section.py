@@ -10,7 +10,7 @@ from ProstAttentionLib.model.network import DEVICES
 from ProstAttentionSlicer.logic import Run
 from ProstAttentionSlicer.panel.section import Panel
 from ProstAttentionSlicer.panel.watch import Watch
-from ProstAttentionSlicer.result_nodes import build_surfaces
+from ProstAttentionSlicer.scene.result_nodes import build_surfaces
 
 _POLL_MS = 15
 _BUNDLED_ROW, _BROWSE_ROW, _CHOSEN_ROW = range(3)

@@ -8,7 +8,7 @@ import qt
 
 from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionSlicer.logic import ProstAttentionLogic
-from ProstAttentionSlicer.scene_result import SceneResult
+from ProstAttentionSlicer.scene.result import SceneResult
 
 
 class Panel:

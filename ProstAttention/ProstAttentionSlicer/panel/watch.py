@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import qt
 
-from ProstAttentionSlicer.process import Process
+from ProstAttentionSlicer.running.process import Process
 
 
 class Watch:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import slicer
 import vtk
 
-from ProstAttentionSlicer import views
-from ProstAttentionSlicer.images import VolumeNode
+from ProstAttentionSlicer.display import views
+from ProstAttentionSlicer.scene.volumes import VolumeNode
 
 _WITHOUT_DWI, _WITH_DWI = 7301, 7302
 _VIEW_GROUP = 73

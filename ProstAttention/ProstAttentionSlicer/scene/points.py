@@ -5,8 +5,8 @@ from __future__ import annotations
 
 import slicer
 
-from ProstAttentionSlicer.images import flipped, follow
-from ProstAttentionSlicer.record import Record, Role
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.volumes import flipped, follow
 
 
 def points_node(record: Record) -> slicer.vtkMRMLMarkupsFiducialNode:

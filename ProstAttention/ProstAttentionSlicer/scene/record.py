@@ -15,7 +15,7 @@ from ProstAttentionLib.model.network.backends import open_classifiers
 from ProstAttentionLib.model.operating_point import OperatingPoint
 from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
 from ProstAttentionLib.results.result import Findings
-from ProstAttentionSlicer.images import VolumeNode
+from ProstAttentionSlicer.scene.volumes import VolumeNode
 
 _MARK = "ProstAttention.Result"
 _parse = lru_cache(maxsize=4)(findings_from_json)

@@ -19,8 +19,8 @@ from ProstAttentionLib.reading.dicom.study import choose_series, list_study, rea
 from ProstAttentionLib.reading.dicom.volumes import read_b_value
 from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionSlicer.dicom_links import fingerprint_of, keep_numbering, link, main_series
-from ProstAttentionSlicer.images import VolumeNode, add_volume, world_image
+from ProstAttentionSlicer.scene.dicom_links import fingerprint_of, keep_numbering, link, main_series
+from ProstAttentionSlicer.scene.volumes import VolumeNode, add_volume, world_image
 
 REMARKS = "ProstAttention.Remarks"
 CONTENT = "ProstAttention.Content"

@@ -14,10 +14,10 @@ from ProstAttentionLib.reading.dicom.roles import is_dwi
 from ProstAttentionLib.reading.dicom.study import check_roles, dwi_given_as_adc
 from ProstAttentionLib.reading.dicom.volumes import series_grid
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionSlicer.dicom_links import keep_numbering, series_of, source_without_files
-from ProstAttentionSlicer.images import VolumeNode, flipped, linear_parent, world_image
-from ProstAttentionSlicer.record import derived_volumes
-from ProstAttentionSlicer.studies import remarks, was_read_as_adc
+from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of, source_without_files
+from ProstAttentionSlicer.scene.record import derived_volumes
+from ProstAttentionSlicer.scene.studies import remarks, was_read_as_adc
+from ProstAttentionSlicer.scene.volumes import VolumeNode, flipped, linear_parent, world_image
 
 _NAME_PATTERNS = {
     "T2w": (r"t2", r"sag|cor|loc|adc|dwi|diff|map"),

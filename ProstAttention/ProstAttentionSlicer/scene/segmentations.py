@@ -12,7 +12,7 @@ import vtk
 
 from ProstAttentionLib.imaging.geometry import Grid, trimmed
 from ProstAttentionLib.results.segments import Segment
-from ProstAttentionSlicer.images import (
+from ProstAttentionSlicer.scene.volumes import (
     VolumeNode,
     follow,
     from_world,

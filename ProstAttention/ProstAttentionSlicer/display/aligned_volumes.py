@@ -5,10 +5,10 @@ import math
 import slicer
 
 from ProstAttentionLib.imaging.geometry import Grid
-from ProstAttentionSlicer import reading_layout
-from ProstAttentionSlicer.images import VolumeNode, fill_volume, follow, world_image
-from ProstAttentionSlicer.record import Record, Role
-from ProstAttentionSlicer.result_nodes import volume_of
+from ProstAttentionSlicer.display import reading_layout
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.result_nodes import volume_of
+from ProstAttentionSlicer.scene.volumes import VolumeNode, fill_volume, follow, world_image
 
 _COPIES = {Role.ADC: Role.ALIGNED_ADC, Role.DWI: Role.ALIGNED_DWI}
 _VISIBLE_MM = 1.0

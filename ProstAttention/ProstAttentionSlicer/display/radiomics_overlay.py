@@ -4,9 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.imaging.geometry import Grid
-from ProstAttentionSlicer.images import fill_volume
-from ProstAttentionSlicer.record import Record, Role
-from ProstAttentionSlicer.result_nodes import volume_of
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.result_nodes import volume_of
+from ProstAttentionSlicer.scene.volumes import fill_volume
 
 _COLOURS = "vtkMRMLColorTableNodefMRI"
 _PERCENTILES = (2, 98)

@@ -14,9 +14,8 @@ from ProstAttentionLib.results.result import Findings, Result
 from ProstAttentionLib.results.segments import GLAND_SEGMENT, Segment, lesion_segment
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status
 from ProstAttentionLib.revision import Outlines
-from ProstAttentionSlicer.images import VolumeNode, fill_volume, follow, world_image
-from ProstAttentionSlicer.record import Record, Role
-from ProstAttentionSlicer.segmentations import (
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.segmentations import (
     add_segmentation,
     add_segments,
     read_labels,
@@ -25,6 +24,7 @@ from ProstAttentionSlicer.segmentations import (
     tag_of,
     take_as_edited,
 )
+from ProstAttentionSlicer.scene.volumes import VolumeNode, fill_volume, follow, world_image
 
 ZONE_IDS = {PERIPHERAL_ZONE: "peripheral-zone", TRANSITION_ZONE: "transition-zone"}
 GLEASON_MAP_IDS = {group.rank + 1: f"gleason-{group.rank + 1}" for group in GleasonGroup}

@@ -7,15 +7,15 @@ from ProstAttentionLib.results.result import Lesion
 from ProstAttentionLib.results.review import Verdict
 from ProstAttentionLib.results.segments import lesion_segment
 from ProstAttentionLib.results.wording import is_partly_unassessed
-from ProstAttentionSlicer.images import VolumeNode
-from ProstAttentionSlicer.record import Record, Role, Switch
-from ProstAttentionSlicer.result_nodes import (
+from ProstAttentionSlicer.scene.record import Record, Role, Switch
+from ProstAttentionSlicer.scene.result_nodes import (
     GLEASON_MAP_IDS,
     NOT_ASSESSED,
     ZONE_IDS,
     lesion_segments,
 )
-from ProstAttentionSlicer.segmentations import describe, segment_ids
+from ProstAttentionSlicer.scene.segmentations import describe, segment_ids
+from ProstAttentionSlicer.scene.volumes import VolumeNode
 
 _SEGMENTATIONS = (Role.GLAND, Role.LESIONS, Role.MAPS)
 _HEAT_MAP_FROM_PERCENT = 10

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import slicer
 
-TERMINOLOGY_FILE = Path(__file__).parents[1] / "Resources/Terminology/ProstAttention.term.json"
+TERMINOLOGY_FILE = Path(__file__).parents[2] / "Resources/Terminology/ProstAttention.term.json"
 
 
 def load_terminology() -> None:

@@ -8,7 +8,7 @@ import slicer
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.output.report.windowing import ADC_WINDOW, window_around_gland
 from ProstAttentionLib.reading.standardise import adc_unit_factor
-from ProstAttentionSlicer.images import VolumeNode, flipped, rough_pose, world_image
+from ProstAttentionSlicer.scene.volumes import VolumeNode, flipped, rough_pose, world_image
 
 _FIELD_MM = 105.0
 _CAMERA_OFFSET_MM = (-70.0, 190.0, -90.0)

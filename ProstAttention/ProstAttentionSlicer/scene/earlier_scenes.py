@@ -12,10 +12,10 @@ import slicer
 
 from ProstAttentionLib.batch.reviewing import Origin
 from ProstAttentionLib.results.result import Findings
-from ProstAttentionSlicer.dicom_links import link, main_series
-from ProstAttentionSlicer.images import VolumeNode
-from ProstAttentionSlicer.record import Record, Role
-from ProstAttentionSlicer.studies import BATCH_EXAM, CONTENT, REMARKS
+from ProstAttentionSlicer.scene.dicom_links import link, main_series
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.studies import BATCH_EXAM, CONTENT, REMARKS
+from ProstAttentionSlicer.scene.volumes import VolumeNode
 
 _FILES = "ProstAttention.Files"
 _ORIGIN = "Origin"

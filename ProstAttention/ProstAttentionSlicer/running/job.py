@@ -14,7 +14,7 @@ from ProstAttentionLib.files.native_paths import native_path
 from ProstAttentionLib.output.result_folder import load_result
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.results.result import Result
-from ProstAttentionSlicer.process import Arguments, Process
+from ProstAttentionSlicer.running.process import Arguments, Process
 
 
 class Job(Process):

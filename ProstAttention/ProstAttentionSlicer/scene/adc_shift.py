@@ -7,8 +7,8 @@ import numpy as np
 
 from ProstAttentionLib.imaging.exam import NO_SHIFT
 from ProstAttentionLib.results.result import Findings
-from ProstAttentionSlicer.images import flipped, pose
-from ProstAttentionSlicer.record import Record, Role
+from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.volumes import flipped, pose
 
 _KEY = "AdcShift"
 _UNMOVED = 0.01

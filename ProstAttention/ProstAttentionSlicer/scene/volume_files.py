@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
-from ProstAttentionSlicer.images import VolumeNode, world_image
+from ProstAttentionSlicer.scene.volumes import VolumeNode, world_image
 
 _MOST_SHARE_UNLIKE = 0.1
 

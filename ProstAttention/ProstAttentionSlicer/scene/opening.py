@@ -2,10 +2,11 @@
 
 import slicer
 
-from ProstAttentionSlicer import display, reading_layout
-from ProstAttentionSlicer.earlier_scenes import upgrade_scene
+from ProstAttentionSlicer.display import appearance as display
+from ProstAttentionSlicer.display import reading_layout
 from ProstAttentionSlicer.logic import ProstAttentionLogic
-from ProstAttentionSlicer.record import Record
+from ProstAttentionSlicer.scene.earlier_scenes import upgrade_scene
+from ProstAttentionSlicer.scene.record import Record
 
 
 def watch_scene() -> None:

@@ -23,20 +23,23 @@ from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.results.result import Findings, Result
 from ProstAttentionLib.results.segments import GLAND_SEGMENT
 from ProstAttentionLib.revision import carry_over, opinions_at, remeasure
-from ProstAttentionSlicer import display, packages, result_nodes, views
-from ProstAttentionSlicer.adc_shift import remember_shift, with_current_shift
-from ProstAttentionSlicer.aligned_volumes import show_aligned
-from ProstAttentionSlicer.images import VolumeNode, linear_parent
-from ProstAttentionSlicer.inputs import image_pair
-from ProstAttentionSlicer.radiomics_overlay import write_overlay
-from ProstAttentionSlicer.record import Record, Role, Switch
-from ProstAttentionSlicer.segmentations import (
+from ProstAttentionSlicer.display import appearance as display
+from ProstAttentionSlicer.display import views
+from ProstAttentionSlicer.display.aligned_volumes import show_aligned
+from ProstAttentionSlicer.display.radiomics_overlay import write_overlay
+from ProstAttentionSlicer.running import packages
+from ProstAttentionSlicer.scene import result_nodes
+from ProstAttentionSlicer.scene.adc_shift import remember_shift, with_current_shift
+from ProstAttentionSlicer.scene.exam import image_pair
+from ProstAttentionSlicer.scene.record import Record, Role, Switch
+from ProstAttentionSlicer.scene.segmentations import (
     change_stamp,
     is_edited,
     is_visible,
     read_segment,
     take_as_unedited,
 )
+from ProstAttentionSlicer.scene.volumes import VolumeNode, linear_parent
 
 _FILES_UNKNOWN = "A scene does not store where the DICOM files are; open the study again."
 

@@ -17,7 +17,7 @@ from ProstAttentionLib.reading.dicom.files import file_on_disk
 from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.roles import is_adc
 from ProstAttentionLib.reading.dicom.series import Series, list_series
-from ProstAttentionSlicer.images import VolumeNode, flipped, rough_pose
+from ProstAttentionSlicer.scene.volumes import VolumeNode, flipped, rough_pose
 
 _FINGERPRINT = "ProstAttention.Series"
 _UID = "ProstAttention.SeriesUID"

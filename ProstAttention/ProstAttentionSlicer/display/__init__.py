@@ -1,0 +1,1 @@
+"""What the slice and 3D views show."""

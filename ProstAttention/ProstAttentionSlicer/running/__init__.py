@@ -1,0 +1,1 @@
+"""Runs the core's commands in another process, and installs what they need."""

@@ -1,0 +1,1 @@
+"""Exams and results as nodes of Slicer's scene."""
