@@ -47,8 +47,8 @@ def analyze(  # noqa: PLR0913
     give a trustworthy result.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    manifest = model.manifest
-    operating_point = manifest.calibration.choose(fp_per_patient, threshold)
+    config = model.config
+    operating_point = config.calibration.choose(fp_per_patient, threshold)
     check_psa(psa)
 
     progress(10, "Reading the images")
@@ -61,7 +61,7 @@ def analyze(  # noqa: PLR0913
     anatomy = outline_anatomy(exam, prediction)
     probability = lesion_probability(prediction, anatomy)
     groups = gleason_map(prediction, anatomy)
-    candidates = find_candidates(manifest.candidates, probability, prediction, anatomy)
+    candidates = find_candidates(config.candidates, probability, prediction, anatomy)
     labels = np.zeros(probability.shape, np.min_scalar_type(len(candidates)))
     lesions = []
     for number, candidate in enumerate(candidates, start=1):
@@ -73,9 +73,9 @@ def analyze(  # noqa: PLR0913
         operating_point=operating_point,
         lesions=tuple(lesions),
         model=ModelIdentity(
-            manifest.name, manifest.version, manifest.grade_validated, backend, prediction.device
+            config.name, config.version, config.grade_validated, backend, prediction.device
         ),
-        calibration=manifest.calibration,
+        calibration=config.calibration,
         input_notes=exam.notes,
         series=exam.choices,
         simulated=exam.simulated,
@@ -84,7 +84,7 @@ def analyze(  # noqa: PLR0913
     )
     percent = np.round(100 * probability).astype(np.uint8)
     result = Result.on_t2w(
-        findings, exam, anatomy, labels, percent, groups if manifest.grades else None
+        findings, exam, anatomy, labels, percent, groups if config.grades else None
     )
     return replace(result, prediction=prediction)
 
@@ -113,7 +113,7 @@ def _lesion(
     number: int, candidate: Candidate, exam: Exam, anatomy: Anatomy, model: Model
 ) -> Lesion:
     chances = dict(zip(GleasonGroup, candidate.grade_probabilities, strict=True))
-    measured, graded = measure_lesion(candidate.voxels, exam, anatomy), bool(model.manifest.grades)
+    measured, graded = measure_lesion(candidate.voxels, exam, anatomy), bool(model.config.grades)
     return Lesion(
         **vars(measured),
         second_opinions=second_opinions(candidate.voxels, exam, anatomy, model, measured.radiomics),

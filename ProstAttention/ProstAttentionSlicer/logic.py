@@ -9,7 +9,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from ProstAttentionLib.batch.reviewing import find_exam
-from ProstAttentionLib.batch.status import Status
+from ProstAttentionLib.batch.status import ExamStatus
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.exam import SIMULATED_KEY
 from ProstAttentionLib.imaging.geometry import Grid
@@ -24,7 +24,7 @@ from ProstAttentionSlicer.display import appearance as display
 from ProstAttentionSlicer.display import reading_layout, views
 from ProstAttentionSlicer.display.aligned_volumes import show_aligned
 from ProstAttentionSlicer.running import packages
-from ProstAttentionSlicer.running.job import BatchJob, Job
+from ProstAttentionSlicer.running.job import AnalysisJob, BatchJob
 from ProstAttentionSlicer.running.process import model_options
 from ProstAttentionSlicer.scene.dicom_links import series_of
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
@@ -32,7 +32,7 @@ from ProstAttentionSlicer.scene.exam import image_pair
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.result import SceneResult
 from ProstAttentionSlicer.scene.result_nodes import build_surfaces
-from ProstAttentionSlicer.scene.studies import OpenedStudy, link_member, load_member, load_study
+from ProstAttentionSlicer.scene.studies import OpenedStudy, link_case, load_case, load_study
 from ProstAttentionSlicer.scene.volume_files import check_against_file
 from ProstAttentionSlicer.scene.volumes import VolumeNode, add_volume, world_image
 
@@ -41,7 +41,7 @@ from ProstAttentionSlicer.scene.volumes import VolumeNode, add_volume, world_ima
 class Run:
     """An analysis under way."""
 
-    job: Job
+    job: AnalysisJob
     t2w: VolumeNode
     adc: VolumeNode
     pair: ImagePair
@@ -83,7 +83,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         _ensure_packages(device)
         check_against_file(t2w, "T2w")
         check_against_file(adc, "ADC")
-        return Run(Job(pair, model_options(model, device)), t2w, adc, pair, model)
+        return Run(AnalysisJob(pair, model_options(model, device)), t2w, adc, pair, model)
 
     def finish(self, run: Run, *, with_surfaces: bool = True) -> SceneResult:
         """Wait for an analysis, put its result into the scene, and show it."""
@@ -113,7 +113,12 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         _centre_on_first_lesion(result)
         return result
 
-    def batch(self, cohort: Path | str, output: Path | str, **options: Any) -> tuple[Status, ...]:  # noqa: ANN401
+    def batch(
+        self,
+        cohort: Path | str,
+        output: Path | str,
+        **options: Any,  # noqa: ANN401
+    ) -> tuple[ExamStatus, ...]:
         """Analyse a cohort, wait, and return what became of each exam. The scene is not touched."""
         return self.start_batch(cohort, output, **options).result()
 
@@ -143,20 +148,20 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
     ) -> SceneResult:
         """Show a batch's finished exam for review, as it is in the scene if it is there."""
         packages.ensure()
-        member, origin = find_exam(_absolute(cohort), _absolute(output), exam_id)
+        case, origin = find_exam(_absolute(cohort), _absolute(output), exam_id)
         for record in Record.all():
             # A scene of an earlier session knows its batch's result by the digest alone.
             is_it = record.batch_digest == origin.digest and record.origin in (origin, None)
             if is_it and (result := self.result_for(record[Role.T2W])):
                 if record.origin is None:
-                    link_member(member, record[Role.T2W])
+                    link_case(case, record[Role.T2W])
                     record.origin = origin
                 self.select(record[Role.T2W], record[Role.ADC], record[Role.DWI])
                 break
         else:
-            stored = load_result(origin.folder, lambda: to_exam(member.read_images()))
+            stored = load_result(origin.folder, lambda: to_exam(case.read_images()))
             stored = replace(stored, findings=without_descriptions(stored.findings))
-            opened = load_member(member)
+            opened = load_case(case)
             if stored.findings.simulated:
                 opened.t2w.SetAttribute(SIMULATED_KEY, "true")
             result = self._latest = SceneResult(Record.add(opened.t2w))

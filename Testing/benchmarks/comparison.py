@@ -19,7 +19,7 @@ from ProstAttentionLib.detection.candidates import sizeable_regions
 from ProstAttentionLib.detection.preprocessing import adc_on
 from ProstAttentionLib.evaluation.detector import froc
 from ProstAttentionLib.evaluation.detector.matching import Truth
-from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.evaluation.page import figure_text
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.model.folder import load_model
@@ -34,11 +34,11 @@ ROWS = {
 ADC_THRESHOLDS = range(600, 1101, 100)
 
 
-def threshold_tallies(member, fold):
+def threshold_tallies(case, fold):
     """For each threshold, tally the dark regions of a fold's gland, scored by their darkness."""
-    result = analyze(member.read_images(), model=fold)
+    result = analyze(case.read_images(), model=fold)
     grid = Grid.of(result.gland)
-    truth, adc = Truth(member.read_reference(), grid), adc_on(result.exam, grid)
+    truth, adc = Truth(case.read_reference(), grid), adc_on(result.exam, grid)
     inside = (sitk.GetArrayViewFromImage(result.gland) > 0) & (adc > 0)
     tallies = {}
     for limit in ADC_THRESHOLDS:
@@ -46,7 +46,7 @@ def threshold_tallies(member, fold):
             truth.detection(voxels, 1 - float(np.percentile(adc[tuple(voxels.T)], 10)) / 2000, None)
             for voxels in sizeable_regions(inside & (adc < limit), grid)
         )
-        outcome = Outcome(member.id, member.patient, lesions=tuple(truth.lesions), candidates=found)
+        outcome = ExamOutcome(case.id, case.patient, lesions=tuple(truth.lesions), candidates=found)
         tallies[limit] = froc.product_tally(outcome)
     return tallies
 
@@ -88,7 +88,7 @@ def main():
         )
         drawn = np.mean([state["rounds"] for state in states]) * SCANS_PER_ROUND
         refused = sum("gave no result" in note for note in metrics["notes"])
-        cells = detection_cells(load_model(run).manifest.calibration)
+        cells = detection_cells(load_model(run).config.calibration)
         auroc, dice = (figure_text(metrics[key], 2) for key in ("patient_auroc", "gland_dice"))
         print(f"| {name} | {drawn:.0f} | {cells} | {auroc} | {dice} | {refused} |", flush=True)
     curve = threshold_curve(options.cohort, options.output / "default")

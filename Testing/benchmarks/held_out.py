@@ -12,13 +12,13 @@ def fold_models(run):
 def split_cohort(cohort, run):
     """Return (exam, fold) for each exam with lesion labels, and the exams that no fold saw."""
     folds, held_out, unseen = fold_models(run), [], []
-    for member in read_cohort(cohort):
-        mark = to_exam(member.read_images()).fingerprint
-        blind = [fold for fold in folds if mark not in fold.manifest.provenance.trained_on]
+    for case in read_cohort(cohort):
+        mark = to_exam(case.read_images()).fingerprint
+        blind = [fold for fold in folds if mark not in fold.config.provenance.trained_on]
         if len(blind) == len(folds):
-            unseen.append(member)
-        elif member.lesions:
-            held_out.append((member, blind[0]))
+            unseen.append(case)
+        elif case.lesions:
+            held_out.append((case, blind[0]))
     return held_out, unseen
 
 

@@ -33,9 +33,9 @@ PLANS = (
 )
 
 
-def candidates_of(member, fold, scale):
-    result = analyze(member.read_images(), model=fold)
-    outcome = compare(member, Truth(member.read_reference(), Grid.of(result.gland)), result)
+def candidates_of(case, fold, scale):
+    result = analyze(case.read_images(), model=fold)
+    outcome = compare(case, Truth(case.read_reference(), Grid.of(result.gland)), result)
     grid = Grid.of(result.exam.t2w)
     anatomy = Anatomy(grid, grid.labels(result.gland) > 0, None, None)
     outlines = regions(grid.labels(result.candidates))
@@ -74,7 +74,7 @@ def main():
     options = parser.parse_args()
     view = PLANS[0].view(of_patches=True, has_outlines=False)
     held_out = split_cohort(options.data / "exams", options.run)[0]
-    exams = [candidates_of(member, fold, view.scale) for member, fold in held_out]
+    exams = [candidates_of(case, fold, view.scale) for case, fold in held_out]
     report("The detector alone", [outcome for outcome, _ in exams])
     for plan in PLANS:
         findings = [one for one in other_patients(options.data) if plan.question in one.labels]

@@ -12,9 +12,9 @@ import SimpleITK as sitk
 from held_out import fold_models, split_cohort
 
 from ProstAttentionLib import analyze
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.evaluation.detector import froc
-from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
 from ProstAttentionLib.imaging.geometry import Grid, to_axial_order
 from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.reading.pair import ImagePair
@@ -52,7 +52,7 @@ CHANGES = {
 
 
 @dataclass(frozen=True)
-class Changed(Member):
+class Changed(Case):
     change: str = "unchanged"
 
     def read_images(self):
@@ -67,13 +67,13 @@ def main():
     options = parser.parse_args()
     shipped = load_model(options.model)
     folds = fold_models(options.model)
-    calibration = shipped.manifest.calibration
+    calibration = shipped.config.calibration
     point = calibration.at_false_positives(1)
 
     held_out, unseen = split_cohort(options.cohort, options.model)
     for change in CHANGES:
-        cases = [(Changed(**vars(member), change=change), fold) for member, fold in held_out]
-        outcomes = assess(cases, Settings()).outcomes
+        pairings = [(Changed(**vars(case), change=change), fold) for case, fold in held_out]
+        outcomes = assess(pairings, AssessmentOptions()).outcomes
         curve = froc.curve([froc.product_tally(outcome) for outcome in outcomes], "")
         counts, dice = curve.measured(point.threshold), np.mean([o.gland.dice for o in outcomes])
         print(
@@ -85,7 +85,7 @@ def main():
         *((f"fold {n}", m) for n, m in enumerate(folds, 1)),
         ("shipped", shipped),
     ):
-        results = [analyze(member.read_images(), model=model) for member in unseen]
+        results = [analyze(case.read_images(), model=model) for case in unseen]
         scores = [one.score for result in results for one in result.findings.lesions]
         shown = [sum(map(calibration.at_false_positives(rate).shows, scores)) for rate in RATES]
         print(f"{name:<24}{shown} shown at {RATES} FP, on {len(unseen)} exams that none saw")

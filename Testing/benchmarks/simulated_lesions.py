@@ -11,10 +11,10 @@ import numpy as np
 import SimpleITK as sitk
 from held_out import counts_text, split_cohort
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.detection.preprocessing import gland_grid
 from ProstAttentionLib.evaluation.detector import froc
-from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.reference import UNGRADED, Reference
 from ProstAttentionLib.reading.pair import ImagePair
@@ -28,7 +28,7 @@ DRAWS = 6
 
 
 @dataclass(frozen=True)
-class Painted(Member):
+class Painted(Case):
     pair: ImagePair = None
     reference: Reference = None
 
@@ -39,9 +39,9 @@ class Painted(Member):
         return self.reference
 
 
-def painted(member, seed):
+def painted(case, seed):
     """Yield copies with two cancers each, and the ADC as far out of register as it was."""
-    exam, reference = to_exam(member.read_images()), member.read_reference()
+    exam, reference = to_exam(case.read_images()), case.read_reference()
     stage, rng = PRESETS["default"].network.stage, np.random.default_rng([7, seed])
     points = Grid.of(reference.gland).points_of(sitk.GetArrayFromImage(reference.gland))
     grid = gland_grid(exam, stage, points, MARGIN_MM)
@@ -54,8 +54,8 @@ def painted(member, seed):
         displaced = grid.moved(grid.axes[:, :2] @ rng.normal(0, 1.3, 2))
         pair = ImagePair(grid.image(scan.t2w), displaced.image(scan.adc))
         lesions = grid.image((scan.lesion > 0) * np.uint8(UNGRADED))
-        name = f"{member.id} {draw}"
-        yield Painted(name, name, member.t2w, pair=pair, reference=Reference(lesions=lesions))
+        name = f"{case.id} {draw}"
+        yield Painted(name, name, case.t2w, pair=pair, reference=Reference(lesions=lesions))
 
 
 def main():
@@ -65,10 +65,10 @@ def main():
     options = parser.parse_args()
     for run in options.runs:
         tallies = []
-        for seed, (member, fold) in enumerate(split_cohort(options.cohort, run)[0]):
-            if not sitk.GetArrayFromImage(member.read_reference().lesions).any():
-                cases = [(copy, fold) for copy in painted(member, seed)]
-                tallies += map(froc.product_tally, assess(cases, Settings()).outcomes)
+        for seed, (case, fold) in enumerate(split_cohort(options.cohort, run)[0]):
+            if not sitk.GetArrayFromImage(case.read_reference().lesions).any():
+                pairings = [(copy, fold) for copy in painted(case, seed)]
+                tallies += map(froc.product_tally, assess(pairings, AssessmentOptions()).outcomes)
         print(
             f"{run}: {counts_text(froc.curve(tallies, ''))}, in {len(tallies)} copies", flush=True
         )

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from ProstAttentionLib import InputError, analyze, load_result, save_result
 from ProstAttentionLib.batch.folder_names import folder_names
-from ProstAttentionLib.batch.one_exam import Settings
+from ProstAttentionLib.batch.one_exam import BatchSettings
 from ProstAttentionLib.batch.reviewing import (
     SavedWithoutExport,
     find_exam,
@@ -262,7 +262,7 @@ def test_a_running_batch_keeps_another_out_and_takes_a_review(small, refusal):
             origin = find_exam(*small, "files")[1]
             update_tables(save_review(with_note(load_result(origin.folder), "seen"), origin))
 
-    run_batch(*small, Settings(load_model()), 1, meanwhile)
+    run_batch(*small, BatchSettings(load_model()), 1, meanwhile)
     assert states(small[1]) == {"files": "reviewed", "study": "done"}
     assert table(small[1], "lesions.csv")[0]["note"] == "seen"
     assert not list(small[1].glob("*edited*"))

@@ -36,9 +36,9 @@ def manifest(cohort, tmp_path):
     ],
 )
 def test_a_manifest_reads_the_same_however_it_was_saved(manifest, saved):
-    (member,) = manifest(CLEAN)
-    assert (member.id, member.patient, member.case_isup) == ("007", "Zoë", 2)
-    assert manifest(saved) == [member]
+    (case,) = manifest(CLEAN)
+    assert (case.id, case.patient, case.case_isup) == ("007", "Zoë", 2)
+    assert manifest(saved) == [case]
 
 
 @pytest.mark.parametrize(
@@ -66,27 +66,27 @@ def test_a_table_beside_a_folder_adds_facts_and_a_missing_label_is_unknown(cohor
     site = shutil.copytree(cohort, tmp_path / "site")
     (site / "002" / "lesions.nii.gz").unlink()
     (tmp_path / "site.csv").write_text("id,patient,gland_by\n001,A,Expert\n002,A,\n")
-    members = read_cohort(site)
-    assert [(one.patient, one.gland_by) for one in members[:3]] == [
+    cases = read_cohort(site)
+    assert [(one.patient, one.gland_by) for one in cases[:3]] == [
         ("A", "expert"),
         ("A", None),
         ("003", None),
     ]
-    assert members[1].read_reference().lesions is None
-    assert read_cohort(tmp_path / "site.csv") == members[:2]
+    assert cases[1].read_reference().lesions is None
+    assert read_cohort(tmp_path / "site.csv") == cases[:2]
 
 
 def test_a_folder_of_dicom_studies(study, tmp_path):
     shutil.copytree(study, tmp_path / "first" / "export")
-    (member,) = read_cohort(tmp_path)
-    assert "series 4" in member.read_images().choices[0]
+    (case,) = read_cohort(tmp_path)
+    assert "series 4" in case.read_images().choices[0]
 
 
 def test_a_binary_mask_of_a_significant_cancer_is_not_grade_group_1(cohort, manifest, tmp_path):
     path = tmp_path / "site" / "001" / "lesions.nii.gz"
     sitk.WriteImage(sitk.ReadImage(cohort / "001" / "lesions.nii.gz") > 0, path)
-    (member,) = manifest("id,t2w,lesions,case_isup\n1,site/001,site/001/lesions.nii.gz,3")
-    assert array(member.read_reference().lesions).max() == UNGRADED
+    (case,) = manifest("id,t2w,lesions,case_isup\n1,site/001,site/001/lesions.nii.gz,3")
+    assert array(case.read_reference().lesions).max() == UNGRADED
 
 
 def test_points_in_the_prostatex_2_form(tmp_path):

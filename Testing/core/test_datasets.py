@@ -9,7 +9,7 @@ import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.cohort.discovery import list_members, read_cohort
+from ProstAttentionLib.cohort.discovery import list_cases, read_cohort
 from ProstAttentionLib.imaging.reference import UNGRADED
 from support.images import array
 
@@ -50,10 +50,10 @@ def dataset(root, description, values=(0, 1, 1, 0)):
     ],
 )
 def test_the_channels_follow_the_description(tmp_path, description, channels):
-    (member,) = read_cohort(dataset(tmp_path, description))
-    assert (member.id, member.patient) == ("10000_1000000", "10000")
-    assert "".join(path.name[-8] for path in (member.t2w, member.adc)) == channels
-    assert read_cohort(tmp_path / "imagesTr") == [member]
+    (case,) = read_cohort(dataset(tmp_path, description))
+    assert (case.id, case.patient) == ("10000_1000000", "10000")
+    assert "".join(path.name[-8] for path in (case.t2w, case.adc)) == channels
+    assert read_cohort(tmp_path / "imagesTr") == [case]
 
 
 @pytest.mark.parametrize(
@@ -83,8 +83,8 @@ def test_channels_are_never_guessed_against_the_description(tmp_path, descriptio
     ],
 )
 def test_labels_mean_what_the_description_says(tmp_path, labels, values, expected):
-    (member,) = read_cohort(dataset(tmp_path, {"labels": labels}, values))
-    found = vars(member.read_reference()).values()
+    (case,) = read_cohort(dataset(tmp_path, {"labels": labels}, values))
+    found = vars(case.read_reference()).values()
     assert tuple(one and array(one)[0, 0].tolist() for one in found) == expected
 
 
@@ -98,9 +98,9 @@ def test_labels_mean_what_the_description_says(tmp_path, labels, values, expecte
     ],
 )
 def test_labels_of_unknown_meaning_are_not_used(tmp_path, description, cause):
-    (member,) = read_cohort(dataset(tmp_path, description))
+    (case,) = read_cohort(dataset(tmp_path, description))
     with pytest.raises(InputError, match=cause):
-        member.read_reference()
+        case.read_reference()
 
 
 @pytest.mark.parametrize("order", [("t2w", "adc"), ("adc", "t2w")])
@@ -125,14 +125,14 @@ def test_each_case_of_both_splits_is_listed_with_its_own_problem(tmp_path):
     cases = ("Tr/a_0000", "Tr/a_0001", "Tr/b_0001", "Tr/c_0000", "Ts/a_0000", "Ts/a_0001")
     touch(tmp_path, *(f"images{name}.nii.gz" for name in cases), "imagesTr/c_0000.nii")
     (tmp_path / "exams.csv").write_text("id,psa\nA,4\n")
-    members = list_members(tmp_path)
-    assert [(one.id, one.psa, (one.problem or "")[:22]) for one in members] == [
+    cases = list_cases(tmp_path)
+    assert [(one.id, one.psa, (one.problem or "")[:22]) for one in cases] == [
         ("a", "4", ""),
         ("b", None, "The case has no _0000 "),
         ("c", None, "The exam has two T2w f"),
         ("imagesTs-a", None, ""),
     ]
-    assert list_members(tmp_path / "imagesTr") == members[:3]
+    assert list_cases(tmp_path / "imagesTr") == cases[:3]
 
 
 def test_a_folder_cohort_has_zips_links_and_any_bytes_in_names(tmp_path):
@@ -141,15 +141,15 @@ def test_a_folder_cohort_has_zips_links_and_any_bytes_in_names(tmp_path):
     touch(tmp_path, "elsewhere/t2w.nii", "elsewhere/adc.nii", "elsewhere/._adc.nii")
     (site / "linked").symlink_to(tmp_path / "elsewhere")
     (site / "unmounted").symlink_to(tmp_path / "gone")
-    members = {one.id: one for one in read_cohort(site)}
-    assert set(members) == {"1", "2", "M\\xfcller", "linked", "unmounted"}
-    assert (members["1"].t2w, members["2"].adc) == (site / "1.ZIP", site / "2/adc.zip")
-    assert [name for name, one in members.items() if one.problem] == ["unmounted"]
+    cases = {one.id: one for one in read_cohort(site)}
+    assert set(cases) == {"1", "2", "M\\xfcller", "linked", "unmounted"}
+    assert (cases["1"].t2w, cases["2"].adc) == (site / "1.ZIP", site / "2/adc.zip")
+    assert [name for name, one in cases.items() if one.problem] == ["unmounted"]
 
 
 @pytest.mark.parametrize("role", ["t2w", "adc", "lesions"])
 def test_two_files_for_one_role_are_ambiguous(tmp_path, role):
     touch(tmp_path, "1/t2w.nii.gz", "1/adc.nii.gz", "1/lesions.nii.gz", f"1/{role}.nii")
-    (member,) = read_cohort(tmp_path)
+    (case,) = read_cohort(tmp_path)
     with pytest.raises(InputError, match=f"two {role} files"):
-        member.read_images()
+        case.read_images()

@@ -7,8 +7,8 @@ import SimpleITK as sitk
 
 from ProstAttentionLib import InputError, analyze
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
-from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.evaluation.classifiers.finding_sources import LesionSource
+from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
 from ProstAttentionLib.model.classifier import Scale
 from ProstAttentionLib.model.folder import BUNDLED_MODEL, load_model
 
@@ -71,14 +71,14 @@ def test_an_exam_that_gives_no_result_counts_against_the_model(cohort, command, 
 
 def model_that_saw(folders, target):
     model = shutil.copytree(BUNDLED_MODEL, target)
-    manifest = json.loads((model / "model.json").read_text())
-    manifest["provenance"]["trained_on"] = [
+    config = json.loads((model / "model.json").read_text())
+    config["provenance"]["trained_on"] = [
         analyze(
             sitk.DICOMOrient(sitk.ReadImage(one / "t2w.nii.gz"), "RSA"), one / "adc.nii.gz"
         ).exam.fingerprint
         for one in folders
     ]
-    (model / "model.json").write_text(json.dumps(manifest))
+    (model / "model.json").write_text(json.dumps(config))
     return model
 
 
@@ -109,22 +109,22 @@ def test_nothing_left_to_measure_is_an_error(cohort, refusal, tmp_path):
 @pytest.mark.parametrize("rate", [0, 1])
 def test_a_calibrated_slider_states_what_evaluation_gives(cohort, command, tmp_path, rate):
     assert command("calibrate", cohort, "-o", tmp_path / "m", "--cohort-name", "St Mary's")[0] == 0
-    manifest = load_model(tmp_path / "m").manifest
-    curve = manifest.calibration
+    config = load_model(tmp_path / "m").config
+    curve = config.calibration
     assert (curve.cohort, curve.patients, curve.lesions, curve.guided_development) == (
         "St Mary's",
         4,
         4,
         False,
     )
-    assert manifest.sha256 == load_model().manifest.sha256
-    assert manifest.version != load_model().manifest.version
-    assert not manifest.grade_validated
+    assert config.sha256 == load_model().config.sha256
+    assert config.version != load_model().config.version
+    assert not config.grade_validated
     _, text, _ = command(
         "evaluate", cohort, "-o", tmp_path, "--model", tmp_path / "m", "--fp-per-patient", rate
     )
     assert "slider was calibrated on 4 of these exams" in text
-    assert not any(mark in str(asdict(curve)) for mark in manifest.calibrated_on)
+    assert not any(mark in str(asdict(curve)) for mark in config.calibrated_on)
     shown, stated = (
         metrics_in(tmp_path)["shown"],
         curve.measured(curve.at_false_positives(rate).threshold),
@@ -143,7 +143,7 @@ def test_classifiers_get_no_candidates_from_patients_whom_the_detector_saw(cohor
     site = shutil.copytree(cohort, tmp_path / "site", ignore=shutil.ignore_patterns("004"))
     (site / "002" / "lesions.nii.gz").unlink()
     (site / "exams.csv").write_text("id,patient\n1,A\n2,A\n")
-    source = Source(site, load_model(model_that_saw([site / "002"], tmp_path / "m")))
+    source = LesionSource(site, load_model(model_that_saw([site / "002"], tmp_path / "m")))
     notes = []
     findings = source.findings(Scale.PHYSICAL, print, notes.append)
     assert {one.patient for one in findings} == {"003"}
@@ -159,5 +159,5 @@ def test_classifiers_get_no_candidates_from_patients_whom_the_detector_saw(cohor
 def test_copies_of_an_exam_are_one_patient(cohort, tmp_path):
     for name in "ab":
         (tmp_path / name).symlink_to(cohort / "002")
-    assessment = assess([(one, load_model()) for one in read_cohort(tmp_path)], Settings())
+    assessment = assess([(one, load_model()) for one in read_cohort(tmp_path)], AssessmentOptions())
     assert [one.patient for one in assessment.outcomes] == ["a", "a"]

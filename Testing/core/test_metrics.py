@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.metrics import cohen_kappa_score
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.evaluation import figures, grading, intervals
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.detector import froc, picai_metrics
@@ -18,8 +18,8 @@ from ProstAttentionLib.evaluation.detector.matching import Truth, compare
 from ProstAttentionLib.evaluation.detector.metrics import cohort_metrics
 from ProstAttentionLib.evaluation.detector.outcomes import (
     Detection,
+    ExamOutcome,
     GlandOutcome,
-    Outcome,
     TrueLesion,
 )
 from ProstAttentionLib.imaging.geometry import Grid
@@ -36,7 +36,7 @@ GRID = Grid((24, 24, 3), (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), (1, 0, 0, 0, 1, 0, 0,
 def outcome(groups, *detections):
     lesions = tuple(TrueLesion(100, 0.3, group, "PZ", (0, 0, 0)) for group in groups)
     maps = dict.fromkeys(("candidates", "cs_clusters", "gs_clusters"), detections)
-    return Outcome("exam", "patient", lesions=lesions, **maps)
+    return ExamOutcome("exam", "patient", lesions=lesions, **maps)
 
 
 def found(score, overlaps, group=MID, **more):
@@ -107,7 +107,7 @@ def test_auroc_and_average_precision_equal_picai_evals(seed):
             scores[tuple(voxels.T)] = score = rng.integers(1, 16) / 16
             detections.append(truth.detection(voxels, score, None))
         outcomes.append(
-            Outcome("", "", None, tuple(truth.lesions), bool(truth.lesions), tuple(detections))
+            ExamOutcome("", "", None, tuple(truth.lesions), bool(truth.lesions), tuple(detections))
         )
         maps.append(scores)
         labels.append(label.astype(np.int32))
@@ -119,8 +119,8 @@ def test_auroc_and_average_precision_equal_picai_evals(seed):
 
 
 def test_a_patient_without_lesions_or_candidates_counts_towards_average_precision():
-    outcomes = [outcome([MID], found(0.9, {0: 50})), Outcome("clear", "other", lesions=())]
-    point = load_model().manifest.calibration.at_false_positives(1)
+    outcomes = [outcome([MID], found(0.9, {0: 50})), ExamOutcome("clear", "other", lesions=())]
+    point = load_model().config.calibration.at_false_positives(1)
     figure = cohort_metrics(outcomes, point, graded=False)["average_precision"]
     assert (figure["value"], figure["patients"]) == (1, 2)
 
@@ -138,8 +138,8 @@ def test_a_patient_without_lesions_or_candidates_counts_towards_average_precisio
 )
 def test_unknown_is_never_taken_for_negative(tmp_path, fill, case_isup, in_froc, significant):
     lesions = None if fill is None else GRID.image(np.full((3, 24, 24), fill, np.uint8))
-    member = Member("exam", "patient", tmp_path, case_isup=case_isup)
-    compared = compare(member, Truth(Reference(lesions=lesions), GRID), None)
+    case = Case("exam", "patient", tmp_path, case_isup=case_isup)
+    compared = compare(case, Truth(Reference(lesions=lesions), GRID), None)
     assert (compared.lesions is not None, compared.significant) == (in_froc, significant)
 
 
@@ -193,7 +193,9 @@ def test_one_call_for_every_lesion_is_no_certain_kappa_of_zero():
 
 def test_a_refused_exam_is_not_free_of_false_positives_nor_a_cleared_patient():
     cohort = [*flawless_cohort()[:5], replace(outcome([], found(0.95, {})), significant=False)]
-    refused = [Outcome(name, name, lesions=(), significant=False, refusal="No.") for name in "xyz"]
+    refused = [
+        ExamOutcome(name, name, lesions=(), significant=False, refusal="No.") for name in "xyz"
+    ]
     alone, together = (
         cohort_metrics(one, OperatingPoint(0.5, 1), graded=False)
         for one in (cohort, cohort + refused)

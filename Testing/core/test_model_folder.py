@@ -35,12 +35,12 @@ def outputs(model):
 )
 def test_a_released_folder_keeps_its_version_and_its_lift(tmp_path, name, version):
     model = load_model(RELEASED / name)
-    assert (model.manifest.version, model.manifest.lift) == (version, Lift(0.7, 0.2, 0.4))
-    assert model.manifest.has_version("6d368096")
+    assert (model.config.version, model.config.lift) == (version, Lift(0.7, 0.2, 0.4))
+    assert model.config.has_version("6d368096")
     onnx, torch = outputs(model)
     assert onnx == pytest.approx(torch, abs=1e-5)
-    save_model(tmp_path, model.manifest, model.read_all())
-    assert load_model(tmp_path).manifest.version == version
+    save_model(tmp_path, model.config, model.read_all())
+    assert load_model(tmp_path).config.version == version
 
 
 @pytest.mark.parametrize(
@@ -60,15 +60,15 @@ def test_a_released_folder_keeps_its_version_and_its_lift(tmp_path, name, versio
 )
 def test_the_version_changes_with_all_that_decides_a_result(tmp_path, change, decides):
     shutil.copy(BUNDLED_MODEL / "model.json", tmp_path)
-    assert (edited(tmp_path, change).manifest.version != load_model().manifest.version) == decides
+    assert (edited(tmp_path, change).config.version != load_model().config.version) == decides
 
 
 def test_both_back_ends_take_the_lift_from_the_folder(tmp_path):
     old = load_model(RELEASED / "model-0.2.0")
-    manifest = replace(old.manifest, locator=None, classifiers=(), lift=FIRST_LIFT)
-    ensemble = load_ensemble(old.read("network.safetensors"), manifest.network.architecture, 2)
+    config = replace(old.config, locator=None, classifiers=(), lift=FIRST_LIFT)
+    ensemble = load_ensemble(old.read("network.safetensors"), config.network.architecture, 2)
     before = outputs(old)[0]
-    for output in outputs(write_model(tmp_path, manifest, {"network": ensemble.networks})):
+    for output in outputs(write_model(tmp_path, config, {"network": ensemble.networks})):
         assert output == pytest.approx(before, abs=1e-5)
     onnx, torch = outputs(edited(tmp_path, lambda data: data["lift"].update(share=0)))
     assert onnx == pytest.approx(torch, abs=1e-5)

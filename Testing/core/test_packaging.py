@@ -48,13 +48,13 @@ def test_the_extension_files_agree_and_name_files_that_exist():
 
 def test_the_bundled_model_is_small_and_the_card_describes_this_very_one():
     assert sum(path.stat().st_size for path in BUNDLED_MODEL.iterdir()) < 25e6
-    manifest, card = load_model().manifest, (ROOT / "docs/model-card.md").read_text()
-    curve = manifest.calibration
+    config, card = load_model().config, (ROOT / "docs/model-card.md").read_text()
+    curve = config.calibration
     point = curve.measured(curve.at_false_positives(1).threshold)
-    assert manifest.version in card
+    assert config.version in card
     assert f"| 1 | {point.found} of {curve.lesions} " in card
     assert curve.guided_development
-    assert not manifest.grade_validated
+    assert not config.grade_validated
 
 
 def test_the_extensions_index_can_read_the_metadata_as_text():
@@ -76,7 +76,7 @@ def test_the_licence_and_the_notice_are_installed_beside_the_model(tmp_path):
     model = tmp_path / "modules" / BUNDLED_MODEL.relative_to(MODULE)
     assert {path.name for path in model.iterdir()} == {"LICENSE", "NOTICE"}
     shutil.copytree(BUNDLED_MODEL, model, dirs_exist_ok=True)
-    assert load_model(model).manifest.version == load_model().manifest.version
+    assert load_model(model).config.version == load_model().config.version
 
 
 def run(*command, **options):

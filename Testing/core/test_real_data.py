@@ -35,10 +35,10 @@ def images(real_data, name):
 
 
 def test_every_exam_is_accepted_and_all_that_the_model_trained_on_are_recognised(real_data):
-    unrecognised = set(load_model().manifest.provenance.trained_on)
-    for member in read_cohort(real_data / "exams"):
-        result = analyze(member.t2w, member.adc)
-        assert 15 < result.findings.gland.volume_ml < 200, member.id
+    unrecognised = set(load_model().config.provenance.trained_on)
+    for case in read_cohort(real_data / "exams"):
+        result = analyze(case.t2w, case.adc)
+        assert 15 < result.findings.gland.volume_ml < 200, case.id
         unrecognised.discard(result.exam.fingerprint)
     assert not unrecognised
 
@@ -156,5 +156,5 @@ def test_the_picai_page_works_on_real_exams_and_the_published_labels(real_data, 
     assert metrics["gland_dice"]["value"] > 0.85
     assert (len(metrics["trained_on"]), len(metrics["shown"]["lesions"])) == (4, 2)
     assert command("train", download, "-o", tmp_path / "model", "--folds", 2, "--epochs", 1)[0] == 0
-    curve = load_model(tmp_path / "model").manifest.calibration
+    curve = load_model(tmp_path / "model").config.calibration
     assert (curve.patients, curve.lesions) == (4, 2)

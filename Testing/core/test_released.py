@@ -84,7 +84,7 @@ def test_its_batch_is_continued(batch, command):
 
 def test_its_model_opens_and_runs():
     model = load_model(RELEASED / "model-0.2.0")
-    assert (model.manifest.name, len(model.read_all())) == ("model-0.2.0", 4)
+    assert (model.config.name, len(model.read_all())) == ("model-0.2.0", 4)
     slices = np.random.default_rng(0).random((2, 12, 16, 16), np.float32)
     same_weights = load_model(RELEASED / "model-1")
     ours, theirs = (

@@ -85,8 +85,8 @@ def test_a_result_of_format_1_opens():
 
 def test_a_model_of_format_1_opens_and_runs():
     model = load_model(RELEASED / "model-1")
-    assert not model.manifest.network.aligns_adc
-    assert (model.manifest.calibration.lesions, model.manifest.classifiers) == (7, ())
+    assert not model.config.network.aligns_adc
+    assert (model.config.calibration.lesions, model.config.classifiers) == (7, ())
     slices = np.random.default_rng(0).random((2, 12, 16, 16), np.float32)
     onnx, torch = (open_network(model, "network", one, "cpu")(slices) for one in BACKENDS)
     assert onnx == pytest.approx(torch, abs=1e-5)

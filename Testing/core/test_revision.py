@@ -110,8 +110,8 @@ def test_only_what_the_reader_vouches_for_becomes_a_label(
     from_dicom, tmp_path, review, rest_negative, inside, outside
 ):
     add_to_cohort(reviewed(from_dicom, review), tmp_path, rest_negative=rest_negative)
-    (member,) = read_cohort(tmp_path)
-    labels = Grid.of(from_dicom.candidates).labels(member.read_reference().lesions)
+    (case,) = read_cohort(tmp_path)
+    labels = Grid.of(from_dicom.candidates).labels(case.read_reference().lesions)
     assert set(np.unique(labels[array(from_dicom.candidates) == 1])) == {inside}
     assert set(np.unique(labels[array(from_dicom.candidates) == 0])) == {outside}
 
@@ -120,11 +120,11 @@ def test_an_unreviewed_exam_is_saved_as_unknown_and_without_identifiers(from_dic
     folder = add_to_cohort(reviewed(from_dicom, Review("rejected", note="Mr Müller")), tmp_path)
     assert sorted(path.name for path in folder.glob("[!.]*")) == ["adc.nii.gz", "t2w.nii.gz"]
     assert add_to_cohort(from_dicom, tmp_path, gland_checked=True) == folder
-    (member,) = read_cohort(tmp_path)
-    assert member.gland is not None
-    image = member.read_images().t2w
+    (case,) = read_cohort(tmp_path)
+    assert case.gland is not None
+    image = case.read_images().t2w
     assert not any("Müller" in image.GetMetaData(key) for key in image.GetMetaDataKeys())
-    assert analyze(member.t2w, member.adc).exam.fingerprint == from_dicom.exam.fingerprint
+    assert analyze(case.t2w, case.adc).exam.fingerprint == from_dicom.exam.fingerprint
 
 
 def test_a_simulated_exam_cannot_join_a_cohort(result, tmp_path):

@@ -13,7 +13,7 @@ from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
 from ProstAttentionLib.cohort.patches import read_patches
 from ProstAttentionLib.cohort.points import read_points
 from ProstAttentionLib.evaluation.classifiers.classification import classifier_metrics, youden
-from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.classifiers.finding_sources import LesionSource
 from ProstAttentionLib.evaluation.figures import auc
 from ProstAttentionLib.model.classifier import Family, Question, Scale, Svm, View
 from ProstAttentionLib.model.folder import load_model
@@ -128,7 +128,7 @@ def test_both_methods_train_into_one_model_that_gives_opinions(
             )[0]
             == 0
         )
-    names = {one.name for one in load_model(third).manifest.classifiers}
+    names = {one.name for one in load_model(third).config.classifiers}
     assert {"radiomics-significance", "xmasnet-gleason", "xmasnet-pirads"} <= names
 
     fresh = write_findings(tmp_path / "fresh", seed=1)
@@ -136,9 +136,9 @@ def test_both_methods_train_into_one_model_that_gives_opinions(
     unseen = metrics_in(tmp_path / "unseen")
     assert unseen["significance_auc"]["value"] > 0.8
     assert unseen["grade_kappa"]["count"] == unseen["pirads_kappa"]["count"] == 72
-    manifest = json.loads((first / "model.json").read_text())
+    config = json.loads((first / "model.json").read_text())
     (first / "model.json").write_text(
-        json.dumps(manifest | {"classifiers": manifest["classifiers"][:1]})
+        json.dumps(config | {"classifiers": config["classifiers"][:1]})
     )
     seen = ("evaluate", findings, "-o", tmp_path / "seen", "--model", first)
     assert "--include-training" in refusal(*seen)
@@ -181,8 +181,8 @@ def test_a_cohort_gives_findings_at_points_and_from_outlines(cohort, tmp_path):
     (tmp_path / "points.csv").write_text("\n".join(rows))
     points = read_points(tmp_path / "points.csv")
     for source, labels in (
-        (Source(cohort, load_model(), points), {0, 1}),
-        (Source(cohort, load_model(), outlined=True), {1}),
+        (LesionSource(cohort, load_model(), points), {0, 1}),
+        (LesionSource(cohort, load_model(), outlined=True), {1}),
     ):
         found = source.findings(Scale.PHYSICAL, print)
         assert {one.labels[Question.SIGNIFICANCE] for one in found} == labels
@@ -191,7 +191,7 @@ def test_a_cohort_gives_findings_at_points_and_from_outlines(cohort, tmp_path):
         assert found[0].shifted_radiomics[0] != found[0].cutout.radiomics
     cancer, benign = (
         one.cutout
-        for one in Source(cohort, load_model(), points).findings(Scale.PHYSICAL, print)[:2]
+        for one in LesionSource(cohort, load_model(), points).findings(Scale.PHYSICAL, print)[:2]
     )
     assert cancer.radiomics["adc__mean"] < benign.radiomics["adc__mean"]
     assert cancer.images["adc"][15, 15] < benign.images["adc"][15, 15]

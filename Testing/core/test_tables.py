@@ -8,7 +8,7 @@ import pytest
 
 from ProstAttentionLib import InputError
 from ProstAttentionLib.cli.arguments import build_parser
-from ProstAttentionLib.cohort.discovery import list_members, read_cohort
+from ProstAttentionLib.cohort.discovery import list_cases, read_cohort
 from ProstAttentionLib.cohort.patches import read_patches
 from ProstAttentionLib.cohort.points import match_points, read_points
 from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_psa
@@ -75,8 +75,8 @@ def test_a_grade_is_read_in_any_form_of_the_number(site, typed):
 
 
 def test_one_patient_has_one_name(site):
-    members = read_cohort(site(["001", "b", "c", "d"], "id,patient\nb,1\nc,Ann\nd,ANN"))
-    assert [one.patient for one in members] == ["001", "001", "Ann", "Ann"]
+    cases = read_cohort(site(["001", "b", "c", "d"], "id,patient\nb,1\nc,Ann\nd,ANN"))
+    assert [one.patient for one in cases] == ["001", "001", "Ann", "Ann"]
 
 
 def test_points_of_other_exams_are_named_by_line(tmp_path):
@@ -116,12 +116,12 @@ def test_points_of_other_exams_are_named_by_line(tmp_path):
     ],
 )
 def test_a_psa_is_read_with_its_unit(site, heading, cells, expected):
-    (member,) = read_cohort(site(["a"], f"id;{heading}\na;{cells}"))
+    (case,) = read_cohort(site(["a"], f"id;{heading}\na;{cells}"))
     if isinstance(expected, str):
         with pytest.raises(InputError, match=expected):
-            parse_psa(member.psa)
+            parse_psa(case.psa)
     else:
-        assert parse_psa(member.psa) == expected
+        assert parse_psa(case.psa) == expected
 
 
 def test_the_psa_option_takes_units_and_bounds(capsys):
@@ -168,11 +168,11 @@ def messages_of(read):
 
 
 def problems(cohort):
-    for member in list_members(cohort):
-        if member.problem:
-            yield member.problem
+    for case in list_cases(cohort):
+        if case.problem:
+            yield case.problem
         try:
-            parse_psa(member.psa or "1")
+            parse_psa(case.psa or "1")
         except InputError as error:
             yield str(error)
 

@@ -20,7 +20,7 @@ from ProstAttentionLib.simulation.lesions import add_cancer, add_nodule, add_oth
 from ProstAttentionLib.simulation.phantom import pelvis
 from ProstAttentionLib.training.detector import cross_validation, presets, samples
 from ProstAttentionLib.training.detector.folds import assign_folds
-from ProstAttentionLib.training.detector.loop import Job, fit
+from ProstAttentionLib.training.detector.loop import FitTask, fit
 from ProstAttentionLib.training.detector.samples import Sources
 from ProstAttentionLib.training.detector.scan_files import save_scan
 from ProstAttentionLib.training.model_writer import write_model
@@ -73,7 +73,7 @@ def test_a_painted_cancer_is_dark_and_labelled_and_a_mimic_is_not_labelled(seed)
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_killed_run_resumes_to_the_very_same_weights(scans, tmp_path, preset):
     recipe = narrow(presets.PRESETS[preset].network, epochs=4, gland_only_epochs=1)
-    job = Job(recipe, Sources(scans), tmp_path / "whole", seed=1, validation=scans[:1])
+    job = FitTask(recipe, Sources(scans), tmp_path / "whole", seed=1, validation=scans[:1])
     losses = []
     whole = fit(job, lambda status: losses.append(status.loss)).state_dict()
 
@@ -131,18 +131,18 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     status, text, _ = command(*arguments, "--epochs", 1)
     assert status == 0
     assert "Fold 2 network: 100%" in text
-    manifest, bundled = load_model(out).manifest, load_model().manifest
-    curve = manifest.calibration
-    assert (manifest.members, curve.patients, curve.exams, curve.lesions) == (1, 4, 5, 6)
-    assert set(bundled.provenance.trained_on) < set(manifest.provenance.trained_on)
-    assert bundled.provenance.licence in manifest.provenance.licence
+    config, bundled = load_model(out).config, load_model().config
+    curve = config.calibration
+    assert (config.members, curve.patients, curve.exams, curve.lesions) == (1, 4, 5, 6)
+    assert set(bundled.provenance.trained_on) < set(config.provenance.trained_on)
+    assert bundled.provenance.licence in config.provenance.licence
     assert analyze(phantom.t2w, phantom.adc, model=out).findings.lesions[0].side == "left"
     assert (
         json.loads((out / "out-of-fold" / "metrics.json").read_text())["gland_dice"]["value"] > 0.8
     )
 
     first, second = (
-        set(load_model(out / f"training/fold-{fold}/model").manifest.provenance.trained_on)
+        set(load_model(out / f"training/fold-{fold}/model").config.provenance.trained_on)
         - set(bundled.provenance.trained_on)
         for fold in (1, 2)
     )
@@ -152,14 +152,14 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     assert one_patient <= first or one_patient <= second
 
     assert "loss" not in command(*arguments, "--epochs", 1)[1]
-    assert load_model(out).manifest == manifest
+    assert load_model(out).config == config
     assert "other options" in refusal(*arguments, "--epochs", 2)
 
     longer = ("train", download, "-o", tmp_path / "longer", "--continue-from", out, "--epochs", 1)
     assert "same number of folds" in refusal(*longer, "--folds", 3)
     assert command(*longer, "--folds", 2)[0] == 0
-    continued = load_model(tmp_path / "longer").manifest
-    assert continued.version != manifest.version
+    continued = load_model(tmp_path / "longer").config
+    assert continued.version != config.version
     assert continued.calibration.exams == 5
 
 
@@ -265,14 +265,14 @@ def test_a_3d_network_runs_on_any_depth_and_calls_its_lesions_ungraded(
     scans, phantom, tmp_path, preset
 ):
     recipe = narrow(presets.PRESETS[preset].network, epochs=30, learning_rate=0.03, patch_px=64)
-    network = fit(Job(recipe, Sources(scans), tmp_path / "checkpoint", seed=0))
-    manifest = replace(
-        load_model().manifest, network=recipe.stage, locator=None, grades=(), classifiers=()
+    network = fit(FitTask(recipe, Sources(scans), tmp_path / "checkpoint", seed=0))
+    config = replace(
+        load_model().config, network=recipe.stage, locator=None, grades=(), classifiers=()
     )
     # So short a training learns no lesions, so that output copies the gland's.
     for part in (network.classify.weight, network.classify.bias):
         part.data[1] = part.data[0]
-    model = write_model(tmp_path / "model", manifest, {"network": [network]})
+    model = write_model(tmp_path / "model", config, {"network": [network]})
     result = analyze(phantom.t2w, phantom.adc, model=model, threshold=0.0)
     assert result.prediction.grid.size[2] % 2 == 1
     assert result.findings.lesions[0].gleason is result.gleason_map is None
@@ -284,5 +284,5 @@ def test_a_time_budget_cuts_the_glands_warm_up_short(scans, tmp_path):
     recipe = narrow(presets.PRESETS["paper"].network, gland_only_epochs=10**6, epochs=10**7)
     torch.manual_seed(0)
     before = new_network(recipe.stage.architecture).lesion_decoder.classify.weight
-    trained = fit(Job(recipe, Sources(scans), tmp_path / "checkpoint", seed=0, minutes=1e-7))
+    trained = fit(FitTask(recipe, Sources(scans), tmp_path / "checkpoint", seed=0, minutes=1e-7))
     assert not torch.equal(trained.lesion_decoder.classify.weight, before)

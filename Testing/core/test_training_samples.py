@@ -19,7 +19,7 @@ from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.simulation.synthetic_adc import synthesise_adc
 from ProstAttentionLib.training.detector import samples
 from ProstAttentionLib.training.detector.endorectal import with_endorectal_coil
-from ProstAttentionLib.training.detector.loop import Job, fit
+from ProstAttentionLib.training.detector.loop import FitTask, fit
 from ProstAttentionLib.training.detector.preparation import to_scan
 from ProstAttentionLib.training.detector.presets import PRESETS
 from ProstAttentionLib.training.detector.scan_files import save_scan
@@ -95,7 +95,9 @@ def test_the_recipe_learns_the_gland_and_the_side_of_a_lesion(tmp_path, monkeypa
         epochs=40,
     )
     save_scan(small_pelvis(0), tmp_path / "scan.npz")
-    network = fit(Job(recipe, samples.Sources([tmp_path / "scan.npz"]), tmp_path / "state", seed=0))
+    network = fit(
+        FitTask(recipe, samples.Sources([tmp_path / "scan.npz"]), tmp_path / "state", seed=0)
+    )
 
     unseen = small_pelvis(1)
     with torch.no_grad():

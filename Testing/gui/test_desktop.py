@@ -14,7 +14,7 @@ import slicer
 from scipy.spatial.transform import Rotation
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.batch.status import State, Status
+from ProstAttentionLib.batch.status import ExamStatus, State
 from ProstAttentionLib.batch.tables import write_index
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
@@ -95,7 +95,7 @@ def kill_the_child_of(process):
 def test_a_killed_batch_is_never_taken_for_a_finished_one(window, tmp_path, state):
     cohort, output = write_cohort(tmp_path / "site", 1), tmp_path / "out"
     output.mkdir()
-    write_index(output, [Status("001", "001", state)])
+    write_index(output, [ExamStatus("001", "001", state)])
     job = window.logic.start_batch(cohort, output)
     kill_the_child_of(job._process)
     with pytest.raises(InputError, match="batch stopped"):

@@ -40,10 +40,10 @@ class Wrapped:
             return wrap(found.read(self._target))
         if name == "connect":
             return self._connect
-        member = getattr(self._target, name)
-        if name.startswith("_") or isinstance(member, QtCore.pyqtBoundSignal):
+        case = getattr(self._target, name)
+        if name.startswith("_") or isinstance(case, QtCore.pyqtBoundSignal):
             raise AttributeError(f"{name} is private, or a signal to be connected by signature")
-        return Wrapped(member) if callable(member) else member
+        return Wrapped(case) if callable(case) else case
 
     def __setattr__(self, name, value):
         found = self._property(name)
@@ -87,9 +87,9 @@ class Wrapped:
 def build_qt_module():
     qt = types.ModuleType("qt")
     for source in (QtCore, QtGui, QtWidgets):
-        for name, member in vars(source).items():
+        for name, case in vars(source).items():
             # Python threads starve in Slicer, so module code gets no way to start Qt's either.
             if name.startswith("Q") and "Thread" not in name:
-                setattr(qt, name, Wrapped(member))
+                setattr(qt, name, Wrapped(case))
     qt.Qt = QtCore.Qt
     return qt

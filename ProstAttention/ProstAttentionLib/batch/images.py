@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.batch.receipt import Receipt
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.atomic.digests import RECEIPT_NAME, file_digest
 from ProstAttentionLib.imaging.exam import Exam
@@ -27,14 +27,14 @@ _SAME_PLACE_MM = 0.1
 _SAME_ADC = 0.5
 
 
-def read_exam(member: Member) -> Exam:
+def read_exam(case: Case) -> Exam:
     """Read an exam's images as an analysis does."""
-    return to_exam(member.read_images())
+    return to_exam(case.read_images())
 
 
-def images_digest(member: Member) -> str:
+def images_digest(case: Case) -> str:
     """Identify an exam's image files by their content, whatever else lies among them."""
-    return _joined(map(file_digest, _files(member, _dicom_files)))
+    return _joined(map(file_digest, _files(case, _dicom_files)))
 
 
 def voxels_digest(exam: Exam) -> str:
@@ -48,35 +48,35 @@ def voxels_digest(exam: Exam) -> str:
     return digest.hexdigest()
 
 
-def has_same_images(member: Member, receipt: Receipt, folder: Path) -> bool:
+def has_same_images(case: Case, receipt: Receipt, folder: Path) -> bool:
     """Tell whether the result in `folder` is of the images that the exam now gives."""
-    if receipt.images == images_digest(member):
+    if receipt.images == images_digest(case):
         return True
     try:
         if receipt.voxels:
-            return receipt.voxels == voxels_digest(read_exam(member))
-        return _matches_digest_of_every_file(member, receipt, folder)
+            return receipt.voxels == voxels_digest(read_exam(case))
+        return _matches_digest_of_every_file(case, receipt, folder)
     except InputError:
         return False
 
 
-def _matches_digest_of_every_file(member: Member, receipt: Receipt, folder: Path) -> bool:
+def _matches_digest_of_every_file(case: Case, receipt: Receipt, folder: Path) -> bool:
     """Check a receipt of 0.2.0, whose digest covers whatever lay in the study's folder then."""
-    images = set(_files(member, _dicom_files))
-    digests = {path: file_digest(path) for path in _files(member, _every_file)}
+    images = set(_files(case, _dicom_files))
+    digests = {path: file_digest(path) for path in _files(case, _every_file)}
     stray = [path for path in digests if path not in images][:_MOST_STRAY_FILES]
     for count in range(len(stray) + 1):
         for then in combinations(stray, count):
             chosen = (one for path, one in digests.items() if path in images or path in then)
             if _joined(chosen) == receipt.images:
                 return True
-    if not any(path.is_dir() for path in filter(None, (member.t2w, member.adc))):
+    if not any(path.is_dir() for path in filter(None, (case.t2w, case.adc))):
         return False
     # A stray file has changed or gone, or DICOM was added. Dates and measurements must do.
     written_at = (folder / RECEIPT_NAME).stat().st_mtime
     newer = {path for path in digests if path.stat().st_mtime > written_at}
     only_added = _joined(digests[path] for path in digests if path not in newer) == receipt.images
-    return (only_added or not newer & images) and _measures_the_same(read_exam(member), folder)
+    return (only_added or not newer & images) and _measures_the_same(read_exam(case), folder)
 
 
 def _measures_the_same(exam: Exam, folder: Path) -> bool:
@@ -98,8 +98,8 @@ def _measures_the_same(exam: Exam, folder: Path) -> bool:
     )
 
 
-def _files(member: Member, in_folder: Callable[[Path], Iterable[Path]]) -> Iterator[Path]:
-    for path in filter(None, (member.t2w, member.adc)):
+def _files(case: Case, in_folder: Callable[[Path], Iterable[Path]]) -> Iterator[Path]:
+    for path in filter(None, (case.t2w, case.adc)):
         if not path.exists():
             raise InputError("An image of this exam does not exist; check its path.")
         if path.is_dir():

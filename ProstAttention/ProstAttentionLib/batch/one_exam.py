@@ -8,8 +8,8 @@ from ProstAttentionLib import __version__
 from ProstAttentionLib.analysis import analyze
 from ProstAttentionLib.batch.images import has_same_images, images_digest, voxels_digest
 from ProstAttentionLib.batch.receipt import Receipt, read_receipt
-from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.batch.status import ExamStatus, State
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionLib.files.atomic import settled
 from ProstAttentionLib.files.atomic.digests import folder_digests, has_content
@@ -27,7 +27,7 @@ from ProstAttentionLib.output.result_folder import (
 
 
 @dataclass(frozen=True)
-class Settings:
+class BatchSettings:
     """How every exam is analysed and saved."""
 
     model: Model
@@ -40,36 +40,36 @@ class Settings:
 
     def digest(self, psa: float | None) -> str:
         """Identify all that decides a result's content. Where the networks run does not."""
-        manifest = self.model.manifest
-        point = manifest.calibration.choose(self.fp_per_patient, self.threshold)
-        facts = (__version__, manifest, point, sorted(set(self.exports)), self.name_patient, psa)
+        config = self.model.config
+        point = config.calibration.choose(self.fp_per_patient, self.threshold)
+        facts = (__version__, config, point, sorted(set(self.exports)), self.name_patient, psa)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def process(member: Member, waiting: Status, output: Path, settings: Settings) -> Status:
+def process(case: Case, waiting: ExamStatus, output: Path, settings: BatchSettings) -> ExamStatus:
     """Analyse an exam if it needs it. Any failure is the exam's alone."""
     try:
-        return _process(member, waiting, output / waiting.folder, settings)
+        return _process(case, waiting, output / waiting.folder, settings)
     except Exception as error:  # noqa: BLE001
         return replace(waiting, state=State.FAILED, message=describe(error))
 
 
-def _process(member: Member, waiting: Status, folder: Path, settings: Settings) -> Status:
-    if member.problem:
-        raise InputError(member.problem)
-    psa = None if member.psa is None else parse_psa(member.psa)
-    caution = PSA_IS_A_BOUND if member.psa is not None and psa is None else ""
-    wanted = Receipt(images_digest(member), settings.digest(psa), {}, settings.name_patient)
+def _process(case: Case, waiting: ExamStatus, folder: Path, settings: BatchSettings) -> ExamStatus:
+    if case.problem:
+        raise InputError(case.problem)
+    psa = None if case.psa is None else parse_psa(case.psa)
+    caution = PSA_IS_A_BOUND if case.psa is not None and psa is None else ""
+    wanted = Receipt(images_digest(case), settings.digest(psa), {}, settings.name_patient)
     with settled(folder):
         receipt = read_receipt(folder)
         if _has_readers_work(folder, receipt):
-            return _as_reviewed(member, waiting, folder, receipt, wanted)
+            return _as_reviewed(case, waiting, folder, receipt, wanted)
         if receipt is not None and _is_current(receipt, wanted) and not receipt.missing(folder):
             return replace(waiting, state=State.DONE, message=caution)
         check_output_folder(folder, settings.exports)
 
     result = analyze(
-        member.read_images(),
+        case.read_images(),
         fp_per_patient=settings.fp_per_patient,
         threshold=settings.threshold,
         psa=psa,
@@ -81,7 +81,7 @@ def _process(member: Member, waiting: Status, folder: Path, settings: Settings) 
     with settled(folder, to_write=True):
         if _has_readers_work(folder, receipt := read_receipt(folder)):
             # A reader saved the earlier result meanwhile.
-            return _as_reviewed(member, waiting, folder, receipt, wanted)
+            return _as_reviewed(case, waiting, folder, receipt, wanted)
         with staged_result(folder, settings.exports) as draft:
             failed = write_result(
                 result, draft, settings.exports, name_patient=settings.name_patient
@@ -109,8 +109,8 @@ def _has_readers_work(folder: Path, receipt: Receipt | None) -> bool:
 
 
 def _as_reviewed(
-    member: Member, waiting: Status, folder: Path, receipt: Receipt | None, wanted: Receipt
-) -> Status:
+    case: Case, waiting: ExamStatus, folder: Path, receipt: Receipt | None, wanted: Receipt
+) -> ExamStatus:
     try:
         read_stored(folder)
     except InputError as error:
@@ -119,7 +119,7 @@ def _as_reviewed(
         ) from error
     if receipt is None:
         return replace(waiting, state=State.REVIEWED)
-    if receipt.images != wanted.images and not has_same_images(member, receipt, folder):
+    if receipt.images != wanted.images and not has_same_images(case, receipt, folder):
         raise InputError(
             "The images changed after a reader edited this result, which is kept; "
             "move its folder away to analyse the new images."

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ProstAttentionLib.batch.images import has_same_images
 from ProstAttentionLib.batch.receipt import read_receipt
-from ProstAttentionLib.batch.run import batch_members
+from ProstAttentionLib.batch.run import batch_cases
 from ProstAttentionLib.batch.status import State
 from ProstAttentionLib.batch.tables import read_index, write_tables
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import ExportError, InputError
 from ProstAttentionLib.files.atomic import settled
 from ProstAttentionLib.files.atomic.digests import file_digest, folder_digests
@@ -34,24 +34,24 @@ class SavedWithoutExport(ExportError):  # noqa: N818
         self.origin = origin
 
 
-def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Member, Origin]:
+def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Case, Origin]:
     """Return a finished exam, having checked that its result is of these very images."""
     status = next((one for one in read_index(output).exams if one.id == exam_id), None)
-    member = next((one for one in batch_members(cohort, output) if one.id == exam_id), None)
-    if status is None or member is None:
+    case = next((one for one in batch_cases(cohort, output) if one.id == exam_id), None)
+    if status is None or case is None:
         raise InputError("That exam is not in both the cohort and the batch; choose another.")
     if not status.has_result:
         raise InputError(status.message or "That exam has no result yet; run the batch.")
-    if member.problem:
-        raise InputError(member.problem)
+    if case.problem:
+        raise InputError(case.problem)
     folder = output.absolute() / status.folder
     with settled(folder):
         receipt = read_receipt(folder)
         if not (folder / RESULT_NAME).is_file():
             raise InputError("That exam's result is no longer in its folder; run the batch again.")
-        if receipt is not None and not has_same_images(member, receipt, folder):
+        if receipt is not None and not has_same_images(case, receipt, folder):
             raise InputError("The images changed after they were analysed; run the batch again.")
-        return member, Origin(folder, file_digest(folder / RESULT_NAME))
+        return case, Origin(folder, file_digest(folder / RESULT_NAME))
 
 
 def save_review(result: Result, origin: Origin) -> Origin:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ProstAttentionLib.batch.folder_names import folder_names
-from ProstAttentionLib.batch.one_exam import Settings
-from ProstAttentionLib.batch.status import Status
+from ProstAttentionLib.batch.one_exam import BatchSettings
+from ProstAttentionLib.batch.status import ExamStatus
 from ProstAttentionLib.batch.tables import INDEX_NAME, write_index, write_tables
 from ProstAttentionLib.batch.workers import process_all
-from ProstAttentionLib.cohort.case import Member
-from ProstAttentionLib.cohort.discovery import list_members
+from ProstAttentionLib.cohort.case import Case
+from ProstAttentionLib.cohort.discovery import list_cases
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.atomic.locks import locked
 from ProstAttentionLib.model.network.backends import check_runnable
@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_INDEXES = 2
 class Progress:
     """How far a batch has come, when an exam has just ended."""
 
-    latest: Status
+    latest: ExamStatus
     ended: int
     total: int
     seconds_left: float | None
@@ -37,10 +37,10 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BatchOutcome:
     """What became of a batch."""
 
-    exams: tuple[Status, ...]
+    exams: tuple[ExamStatus, ...]
     """In the cohort's order."""
     table_problem: str
     """Why a table is out of date, if one is."""
@@ -49,35 +49,35 @@ class Outcome:
 def run_batch(
     cohort: Path,
     output: Path,
-    settings: Settings,
+    settings: BatchSettings,
     jobs: int | None = None,
     report: Callable[[Progress], None] = lambda _progress: None,
-) -> Outcome:
+) -> BatchOutcome:
     """Bring every exam's result up to date."""
-    members = batch_members(cohort, output)
+    cases = batch_cases(cohort, output)
     if jobs is not None and jobs < 1:
         raise InputError("The number of jobs must be 1 or more.")
     check_export_names(settings.exports)
-    settings.model.manifest.calibration.choose(settings.fp_per_patient, settings.threshold)
+    settings.model.config.calibration.choose(settings.fp_per_patient, settings.threshold)
     check_runnable(settings.model, settings.backend, settings.device)
     output.mkdir(parents=True, exist_ok=True)
     with locked(output / _LOCK_NAME, _BUSY):
-        return _run(members, output, settings, jobs, report)
+        return _run(cases, output, settings, jobs, report)
 
 
 def _run(
-    members: Sequence[Member],
+    cases: Sequence[Case],
     output: Path,
-    settings: Settings,
+    settings: BatchSettings,
     jobs: int | None,
     report: Callable[[Progress], None],
-) -> Outcome:
-    names = folder_names([member.id for member in members])
-    statuses = {one.id: Status(one.id, names[one.id]) for one in members}
+) -> BatchOutcome:
+    names = folder_names([case.id for case in cases])
+    statuses = {one.id: ExamStatus(one.id, names[one.id]) for one in cases}
     # At once, so that after a kill no earlier table speaks for results that are being replaced.
     write_tables(output, statuses.values())
 
-    tasks = [(member, statuses[member.id]) for member in members]
+    tasks = [(case, statuses[case.id]) for case in cases]
     jobs = min(jobs or min(usable_cores(), _MOST_JOBS_UNASKED), len(tasks))
     previous, indexed, spent, analysed = time.monotonic(), 0.0, 0.0, 0
     try:
@@ -95,25 +95,25 @@ def _run(
                     indexed = now
                 report(Progress(status, ended, len(tasks), left))
     finally:
-        problem = write_tables(output, statuses.values(), members)
-    return Outcome(tuple(statuses.values()), problem)
+        problem = write_tables(output, statuses.values(), cases)
+    return BatchOutcome(tuple(statuses.values()), problem)
 
 
-def batch_members(cohort: Path, output: Path) -> list[Member]:
+def batch_cases(cohort: Path, output: Path) -> list[Case]:
     """List a cohort's exams, without any batch's output folder that lies among them."""
     if output.is_file():
         raise InputError("The output path is a file; choose a folder.")
     place = output.resolve()
-    members = [
-        member
-        for member in list_members(cohort)
-        if member.t2w.resolve() != place and not (member.t2w / INDEX_NAME).exists()
+    cases = [
+        case
+        for case in list_cases(cohort)
+        if case.t2w.resolve() != place and not (case.t2w / INDEX_NAME).exists()
     ]
-    if not members:
+    if not cases:
         raise InputError("The cohort holds no exams beside the output folder; give another.")
-    images = (member.t2w.resolve() for member in members if not member.problem)
+    images = (case.t2w.resolve() for case in cases if not case.problem)
     if any(place in image.parents or image in place.parents for image in images):
         raise InputError(
             "The output folder holds the exams, or lies inside one; choose another folder."
         )
-    return members
+    return cases

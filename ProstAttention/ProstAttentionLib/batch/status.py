@@ -15,7 +15,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Status:
+class ExamStatus:
     """An exam's state, with the cause of a failure or a caution about a review."""
 
     id: str

@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from ProstAttentionLib.batch.images import read_exam
-from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.batch.status import ExamStatus, State
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionLib.files.atomic import draft_folder, remove_drafts, settled, staged_file
 from ProstAttentionLib.files.atomic.digests import file_digest, folder_digests
@@ -35,7 +35,7 @@ _EXAM_COLUMNS = (
 class Index:
     """Marks a batch's output folder, and says for programs what `exams.csv` says for people."""
 
-    exams: tuple[Status, ...] = ()
+    exams: tuple[ExamStatus, ...] = ()
     tables: tuple[str, ...] = ()
     """Digests of tables that the batch wrote. Any other has been edited."""
 
@@ -58,25 +58,25 @@ def read_index(output: Path) -> Index:
     return Index()
 
 
-def write_index(output: Path, statuses: Iterable[Status]) -> None:
+def write_index(output: Path, statuses: Iterable[ExamStatus]) -> None:
     """Replace the statuses in the index alone."""
     with settled(output, to_write=True):
         earlier = read_index(output)
         _save_index(output, replace(earlier, exams=_with_reviews(statuses, earlier)))
 
 
-def write_tables(output: Path, statuses: Iterable[Status], members: Iterable[Member] = ()) -> str:
+def write_tables(output: Path, statuses: Iterable[ExamStatus], cases: Iterable[Case] = ()) -> str:
     """Replace the index and both tables, and say which table is locked, if any.
 
     A table that somebody edited is kept under a new name. Outlines that were edited elsewhere are
-    measured on the images of the `members`.
+    measured on the images of the `cases`.
     """
     with settled(output, to_write=True):
         earlier = read_index(output)
         exams = _with_reviews(statuses, earlier)
         remove_drafts(output)
         with draft_folder(output) as draft:
-            _write_rows(output, exams, {member.id: member for member in members}, draft)
+            _write_rows(output, exams, {case.id: case for case in cases}, draft)
             written = folder_digests(draft)
             # Both generations are listed, so that a kill between the renames is no edit.
             _save_index(output, Index(exams, tuple({*earlier.tables, *written.values()})))
@@ -95,7 +95,7 @@ def _save_index(output: Path, index: Index) -> None:
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **asdict(index)}), "utf-8")
 
 
-def _with_reviews(statuses: Iterable[Status], index: Index) -> tuple[Status, ...]:
+def _with_reviews(statuses: Iterable[ExamStatus], index: Index) -> tuple[ExamStatus, ...]:
     """Keep the status of an exam that a reader saved after the running batch had done it."""
     reviewed = {one.id: one for one in index.exams if one.state is State.REVIEWED}
     return tuple(reviewed.get(one.id, one) if one.state is State.DONE else one for one in statuses)
@@ -114,7 +114,7 @@ def _move_in(table: Path, output: Path, earlier: Index) -> bool:
 
 
 def _write_rows(
-    output: Path, statuses: Iterable[Status], members: Mapping[str, Member], draft: Path
+    output: Path, statuses: Iterable[ExamStatus], cases: Mapping[str, Case], draft: Path
 ) -> None:
     with (
         spreadsheet(draft / EXAMS_NAME, _EXAM_COLUMNS) as add_exam,
@@ -125,7 +125,7 @@ def _write_rows(
             if not status.has_result:
                 add_exam(row)
                 continue
-            exam = partial(read_exam, members[status.id]) if status.id in members else None
+            exam = partial(read_exam, cases[status.id]) if status.id in cases else None
             try:
                 findings = current_findings(output / status.folder, exam)
             except Exception as error:  # noqa: BLE001

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.batch.one_exam import Settings, process
-from ProstAttentionLib.batch.status import State, Status
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.batch.one_exam import BatchSettings, process
+from ProstAttentionLib.batch.status import ExamStatus, State
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.files.atomic import draft_folder, remove_drafts
 from ProstAttentionLib.model.network import THREADS_VARIABLE
 from ProstAttentionLib.processes import exit_with_parent, usable_cores
 
-Task = tuple[Member, Status]
+Task = tuple[Case, ExamStatus]
 
 _SCRATCH = ".scratch-"
 """Not a draft's prefix, since drafts are cleared away while the batch runs."""
@@ -27,8 +27,8 @@ _KILLED = "The process was killed or crashed on this exam, as for lack of memory
 
 
 def process_all(
-    tasks: Iterable[Task], output: Path, settings: Settings, jobs: int
-) -> Generator[Status, None, None]:
+    tasks: Iterable[Task], output: Path, settings: BatchSettings, jobs: int
+) -> Generator[ExamStatus, None, None]:
     """Yield each exam's status as it ends. The caller holds the batch's lock."""
     busy: dict[Connection, _Worker] = {}
     waiting, threads = iter(tasks), max(1, usable_cores() // jobs)
@@ -62,7 +62,7 @@ def process_all(
 class _Worker:
     """One process with one exam at a time, so that its death names the exam."""
 
-    def __init__(self, scratch: Path, settings: Settings, threads: int) -> None:
+    def __init__(self, scratch: Path, settings: BatchSettings, threads: int) -> None:
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, scratch, settings, threads))
@@ -75,7 +75,7 @@ class _Worker:
         with suppress(OSError):
             self.pipe.send(task)
 
-    def collect(self) -> tuple[Status, bool]:
+    def collect(self) -> tuple[ExamStatus, bool]:
         try:
             return self.pipe.recv(), True
         except (EOFError, OSError):
@@ -88,7 +88,7 @@ class _Worker:
         self.pipe.close()
 
 
-def _serve(pipe: Connection, scratch: Path, settings: Settings, threads: int) -> None:
+def _serve(pipe: Connection, scratch: Path, settings: BatchSettings, threads: int) -> None:
     exit_with_parent()
     # A worker that is killed cannot remove its temporary files, so they go where the batch can.
     tempfile.tempdir = str(scratch)
@@ -97,5 +97,5 @@ def _serve(pipe: Connection, scratch: Path, settings: Settings, threads: int) ->
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     with suppress(EOFError):
         while True:
-            member, waiting = pipe.recv()
-            pipe.send(process(member, waiting, scratch.parent, settings))
+            case, waiting = pipe.recv()
+            pipe.send(process(case, waiting, scratch.parent, settings))

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 
-from ProstAttentionLib.batch.one_exam import Settings
+from ProstAttentionLib.batch.one_exam import BatchSettings
 from ProstAttentionLib.batch.run import Progress, run_batch
 from ProstAttentionLib.batch.status import State
 from ProstAttentionLib.batch.tables import EXAMS_NAME
@@ -15,7 +15,7 @@ from ProstAttentionLib.results.wording import RESEARCH_USE
 
 def main(options: Namespace) -> bool:
     """Analyse a cohort, and tell whether an exam, an export or a table failed."""
-    settings = Settings(
+    settings = BatchSettings(
         load_model(options.model),
         options.fp_per_patient,
         options.threshold,

@@ -9,9 +9,9 @@ from ProstAttentionLib.cohort.patches import is_findings_folder
 from ProstAttentionLib.cohort.points import read_points
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.classifiers.evaluate import evaluate_classifiers
-from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.classifiers.finding_sources import LesionSource
 from ProstAttentionLib.evaluation.classifiers.page import summary_rows
-from ProstAttentionLib.evaluation.detector.assessment import Assessment, Settings, assess
+from ProstAttentionLib.evaluation.detector.assessment import Assessment, AssessmentOptions, assess
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
 from ProstAttentionLib.evaluation.folder import (
     PAGE_NAME,
@@ -40,20 +40,20 @@ def _evaluate_detector(options: Namespace) -> None:
     if options.outlined:
         raise InputError("--outlined chooses findings for classifiers; add --second-opinions.")
     model = load_model(options.model)
-    point = model.manifest.calibration.choose(options.fp_per_patient, options.threshold)
+    point = model.config.calibration.choose(options.fp_per_patient, options.threshold)
     points = read_points(options.points, grades_only=True) if options.points else {}
-    assessment = assess_with(options, model, Settings(points=points, gallery_at=point))
-    say_metrics(write_evaluation(assessment, model.manifest, point, options.output))
+    assessment = assess_with(options, model, AssessmentOptions(points=points, gallery_at=point))
+    say_metrics(write_evaluation(assessment, model.config, point, options.output))
 
 
-def finding_source(options: Namespace) -> Source:
+def finding_source(options: Namespace) -> LesionSource:
     """Choose findings with the options that `evaluate` and `train` share."""
     points = read_points(options.points) if options.points else {}
     model = load_model(options.model)
-    return Source(options.cohort, model, points, bool(options.outlined), options.device)
+    return LesionSource(options.cohort, model, points, bool(options.outlined), options.device)
 
 
-def assess_with(options: Namespace, model: Model, settings: Settings) -> Assessment:
+def assess_with(options: Namespace, model: Model, settings: AssessmentOptions) -> Assessment:
     """Assess with the options that `evaluate` and `calibrate` share."""
     settings = replace(
         settings,
@@ -62,9 +62,9 @@ def assess_with(options: Namespace, model: Model, settings: Settings) -> Assessm
         device=options.device,
         report=say,
     )
-    members = read_cohort(options.cohort)
+    cases = read_cohort(options.cohort)
     with native_errors_hidden():
-        return assess([(member, model) for member in members], settings)
+        return assess([(case, model) for case in cases], settings)
 
 
 def say_metrics(metrics: Metrics) -> None:

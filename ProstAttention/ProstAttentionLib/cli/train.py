@@ -14,7 +14,7 @@ from ProstAttentionLib.model.folder import BUNDLED_MODEL
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
 from ProstAttentionLib.training.classifiers.run import train_classifier
 from ProstAttentionLib.training.detector.plan import Plan
-from ProstAttentionLib.training.metadata import Labelling
+from ProstAttentionLib.training.metadata import ModelMetadata
 
 _FOR_DETECTORS = ("fine_tune", "continue_from", "minutes", "simulate", "jobs")
 _FOR_CLASSIFIERS = ("model", "head", "scale", "repeats", "points", "outlined", "research_only")
@@ -26,7 +26,7 @@ def main(options: Namespace) -> None:
     needs_torch = options.preset != Family.RADIOMICS
     if needs_torch and not all(map(find_spec, ("torch", "safetensors", "onnx"))):
         raise missing_extra("Training", "torch")
-    labelling = Labelling(
+    metadata = ModelMetadata(
         options.name or options.output.absolute().name,
         options.cohort_name or options.cohort.absolute().stem,
         options.licence,
@@ -36,10 +36,10 @@ def main(options: Namespace) -> None:
         _refuse(options, names if options.preset != family else ())
     if options.preset in _FOR_FAMILY:
         _refuse(options, (*_FOR_DETECTORS, *["epochs"] * (not needs_torch)))
-        _train_classifier(options, labelling)
+        _train_classifier(options, metadata)
     else:
         _refuse(options, _FOR_CLASSIFIERS)
-        _train_detector(options, labelling)
+        _train_detector(options, metadata)
     say(f"Use it with --model {options.output}, or choose that folder in Slicer.")
 
 
@@ -52,7 +52,7 @@ def _refuse(options: Namespace, names: Iterable[str]) -> None:
             )
 
 
-def _train_detector(options: Namespace, labelling: Labelling) -> None:
+def _train_detector(options: Namespace, metadata: ModelMetadata) -> None:
     from ProstAttentionLib.training.detector.cross_validation import CrossValidation
     from ProstAttentionLib.training.detector.workers import training_device
 
@@ -69,12 +69,12 @@ def _train_detector(options: Namespace, labelling: Labelling) -> None:
     )
     device = training_device(options.device)
     run = CrossValidation(read_cohort(options.cohort), options.output, plan, say)
-    metrics = run.run(labelling, device, options.jobs or 1)
+    metrics = run.run(metadata, device, options.jobs or 1)
     say("Out of fold:")
     say_metrics(metrics)
 
 
-def _train_classifier(options: Namespace, labelling: Labelling) -> None:
+def _train_classifier(options: Namespace, metadata: ModelMetadata) -> None:
     given = {
         **{
             name: getattr(options, name)
@@ -90,5 +90,5 @@ def _train_classifier(options: Namespace, labelling: Labelling) -> None:
         Family(options.preset), **{k: v for k, v in given.items() if v is not None}
     )
     with native_errors_hidden():
-        metrics = train_classifier(finding_source(options), plan, labelling, options.output, say)
+        metrics = train_classifier(finding_source(options), plan, metadata, options.output, say)
     say_classifier_metrics(metrics)

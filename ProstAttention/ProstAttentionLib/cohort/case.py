@@ -17,7 +17,7 @@ _ANY_LABEL = np.iinfo(np.uint8).max
 
 
 @dataclass(frozen=True)
-class Member:
+class Case:
     """Paths and facts only, so that a cohort of any size is small in memory."""
 
     id: str

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from ProstAttentionLib.cohort.case import Member
-from ProstAttentionLib.cohort.folders import folder_members, is_zip
-from ProstAttentionLib.cohort.manifest import manifest_members, with_table_facts
-from ProstAttentionLib.cohort.nnunet import DESCRIPTION_NAME, dataset_folder, nnunet_members
-from ProstAttentionLib.cohort.picai import picai_members
+from ProstAttentionLib.cohort.case import Case
+from ProstAttentionLib.cohort.folders import folder_cases, is_zip
+from ProstAttentionLib.cohort.manifest import manifest_cases, with_table_facts
+from ProstAttentionLib.cohort.nnunet import DESCRIPTION_NAME, dataset_folder, nnunet_cases
+from ProstAttentionLib.cohort.picai import picai_cases
 from ProstAttentionLib.errors import InputError
 
 
-def read_cohort(path: Path) -> list[Member]:
+def read_cohort(path: Path) -> list[Case]:
     """List a cohort's exams, or refuse it if a row of its table is faulty."""
-    members = list_members(path)
-    if problem := next((member.problem for member in members if member.row_is_faulty), None):
+    cases = list_cases(path)
+    if problem := next((case.problem for case in cases if case.row_is_faulty), None):
         raise InputError(problem)
-    return members
+    return cases
 
 
-def list_members(path: Path) -> list[Member]:
+def list_cases(path: Path) -> list[Case]:
     """List the exams of a CSV manifest, a PI-CAI download, a dataset, or a folder of exams."""
     path = path.expanduser().absolute()
     if not path.exists():
@@ -28,17 +28,17 @@ def list_members(path: Path) -> list[Member]:
     if path.name == DESCRIPTION_NAME:
         path = path.parent
     if path.is_file():
-        members = manifest_members(path)
-    elif not (members := picai_members(path)):
-        members = nnunet_members(path) or folder_members(path)
-        if members and (table := _table_of(path) or _table_of(dataset_folder(path))):
-            members = with_table_facts(members, table)
-    if not members:
+        cases = manifest_cases(path)
+    elif not (cases := picai_cases(path)):
+        cases = nnunet_cases(path) or folder_cases(path)
+        if cases and (table := _table_of(path) or _table_of(dataset_folder(path))):
+            cases = with_table_facts(cases, table)
+    if not cases:
         raise InputError(
             "The cohort holds no exams; give a folder of exam folders or DICOM studies, "
             "an nnU-Net or Decathlon dataset, a PI-CAI download, or a CSV manifest."
         )
-    return members
+    return cases
 
 
 def _table_of(folder: Path) -> Path | None:

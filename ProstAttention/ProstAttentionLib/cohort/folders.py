@@ -4,21 +4,21 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from ProstAttentionLib.cohort.case import Member, two_files
+from ProstAttentionLib.cohort.case import Case, two_files
 from ProstAttentionLib.cohort.names import as_text, visible_entries
 from ProstAttentionLib.errors import file_problem
 from ProstAttentionLib.reading.image_files import image_suffix
 
 
-def folder_member(path: Path) -> Member:
+def folder_case(path: Path) -> Case:
     """Describe one exam's folder or zip. Without a `t2w` in it, it is taken for a DICOM study."""
     name = as_text(path.stem if is_zip(path) else path.name)
     if is_zip(path):
-        return Member(name, name, path)
+        return Case(name, name, path)
     try:
         files, series = _parts(path)
     except OSError as error:
-        return Member(name, name, path, problem=file_problem(error))
+        return Case(name, name, path, problem=file_problem(error))
     images = series | files
     t2w = images.get("t2w") or images.get("t2")
     found = {
@@ -27,7 +27,7 @@ def folder_member(path: Path) -> Member:
         **{role: files.get(role, []) for role in ("gland", "zones", "lesions")},
     }
     first = {role: paths[0] for role, paths in found.items() if paths}
-    return Member(
+    return Case(
         id=name,
         patient=name,
         t2w=first["t2w"],
@@ -39,16 +39,16 @@ def folder_member(path: Path) -> Member:
     )
 
 
-def folder_members(root: Path) -> list[Member]:
+def folder_cases(root: Path) -> list[Case]:
     """Describe every visible folder and zip in `root`, and every link that leads nowhere."""
-    members: dict[str, Member] = {}
+    cases: dict[str, Case] = {}
     for path in sorted(visible_entries(root), key=is_zip):
         if path.is_dir() or is_zip(path) or not path.exists():
-            member = folder_member(path)
-            if member.id in members:
-                member = replace(member, id=as_text(path.name))
-            members[member.id] = member
-    return list(members.values())
+            case = folder_case(path)
+            if case.id in cases:
+                case = replace(case, id=as_text(path.name))
+            cases[case.id] = case
+    return list(cases.values())
 
 
 def is_zip(path: Path) -> bool:

@@ -14,7 +14,7 @@ Labels = dict[Question, int]
 
 
 @dataclass(frozen=True)
-class Finding:
+class LabelledLesion:
     """A cutout with its labels."""
 
     patient: str

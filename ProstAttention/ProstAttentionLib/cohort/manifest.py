@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ProstAttentionLib.cohort.case import Member
-from ProstAttentionLib.cohort.folders import folder_member, folder_members
+from ProstAttentionLib.cohort.case import Case
+from ProstAttentionLib.cohort.folders import folder_case, folder_cases
 from ProstAttentionLib.cohort.names import AMBIGUOUS_ID, ExamIds, loose_form, numbered
-from ProstAttentionLib.cohort.nnunet import nnunet_members
+from ProstAttentionLib.cohort.nnunet import nnunet_cases
 from ProstAttentionLib.cohort.tables import ID_ALIASES, Row, read_table
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.typed_numbers import concentration_unit
@@ -24,24 +24,24 @@ _PSA_HEADING = re.compile(
 _TABLE = "the cohort's table"
 
 
-def manifest_members(path: Path) -> list[Member]:
+def manifest_cases(path: Path) -> list[Case]:
     """Describe each exam in a table. A row without paths names a folder by its `id`."""
-    members: dict[str, Member] = {}
+    cases: dict[str, Case] = {}
     rows, exams_in = _rows(path), cache(_exams_in)
     for row in rows:
         try:
-            member = _with_facts(_files(row, path, exams_in), row)
+            case = _with_facts(_files(row, path, exams_in), row)
         except InputError as error:
-            member = _row_alone(row, path, error)
-        if member.id in members:
+            case = _row_alone(row, path, error)
+        if case.id in cases:
             raise _repeated(row)
-        members[member.id] = member
-    return _with_one_spelling(list(members.values()), rows)
+        cases[case.id] = case
+    return _with_one_spelling(list(cases.values()), rows)
 
 
-def with_table_facts(members: list[Member], path: Path) -> list[Member]:
+def with_table_facts(cases: list[Case], path: Path) -> list[Case]:
     """Add what a table says about exams that were found as folders, and its rows that fit none."""
-    ids, rows = ExamIds(one.id for one in members), _rows(path)
+    ids, rows = ExamIds(one.id for one in cases), _rows(path)
     row_of: dict[str, Row] = {}
     strays, ambiguous = [], []
     for row in rows:
@@ -56,11 +56,11 @@ def with_table_facts(members: list[Member], path: Path) -> list[Member]:
     unmatched = InputError(f"{lines} of {_TABLE}: no exam has that id; correct or remove it.")
     # If no exam lacks its row, these rows are of absent exams, and no fact has gone astray.
     absent = [
-        replace(_row_alone(row, path, unmatched), row_is_faulty=len(row_of) < len(members))
+        replace(_row_alone(row, path, unmatched), row_is_faulty=len(row_of) < len(cases))
         for row in strays
     ]
-    members = [_with_facts(one, row_of[one.id]) if one.id in row_of else one for one in members]
-    return _with_one_spelling(members, rows) + ambiguous + absent
+    cases = [_with_facts(one, row_of[one.id]) if one.id in row_of else one for one in cases]
+    return _with_one_spelling(cases, rows) + ambiguous + absent
 
 
 def _rows(path: Path) -> list[Row]:
@@ -79,11 +79,11 @@ def _repeated(row: Row) -> InputError:
     return row.error("repeats an earlier id; give each exam its own")
 
 
-def _row_alone(row: Row, table: Path, error: InputError) -> Member:
-    return Member(row.cells["id"], row.cells["id"], table, problem=str(error), row_is_faulty=True)
+def _row_alone(row: Row, table: Path, error: InputError) -> Case:
+    return Case(row.cells["id"], row.cells["id"], table, problem=str(error), row_is_faulty=True)
 
 
-def _files(row: Row, table: Path, exams_in: Callable[[Path], dict[str, Member]]) -> Member:
+def _files(row: Row, table: Path, exams_in: Callable[[Path], dict[str, Case]]) -> Case:
     name = row.cells["id"]
     # Path's own methods raise for text that can be no path, where those of os.path do not.
     paths = {
@@ -94,19 +94,19 @@ def _files(row: Row, table: Path, exams_in: Callable[[Path], dict[str, Member]])
     if missing := [column for column, path in paths.items() if not os.path.exists(path)]:  # noqa: PTH110
         raise row.error(f"has a {missing[0]} path that does not exist; correct it")
     if images := paths.get("t2w") or paths.get("study"):
-        member = Member(name, name, images, paths.get("adc"))
+        case = Case(name, name, images, paths.get("adc"))
     else:
-        member = _named_exam(row, (table.with_suffix(""), table.parent), exams_in)
-    return replace(member, **{key: paths[key] for key in _LABEL_COLUMNS if key in paths})  # type: ignore[arg-type]
+        case = _named_exam(row, (table.with_suffix(""), table.parent), exams_in)
+    return replace(case, **{key: paths[key] for key in _LABEL_COLUMNS if key in paths})  # type: ignore[arg-type]
 
 
 def _named_exam(
-    row: Row, places: Sequence[Path], exams_in: Callable[[Path], dict[str, Member]]
-) -> Member:
+    row: Row, places: Sequence[Path], exams_in: Callable[[Path], dict[str, Case]]
+) -> Case:
     name = row.cells["id"]
     for place in places:
         if os.path.isdir(place / name):  # noqa: PTH112
-            return replace(folder_member(place / name), id=name)
+            return replace(folder_case(place / name), id=name)
     for place in filter(Path.is_dir, places):
         matches = ExamIds(exams_in(place)).matching(name)
         if len(matches) > 1:
@@ -116,18 +116,18 @@ def _named_exam(
     raise row.error("has no t2w or study path, and no folder has its id; add one")
 
 
-def _exams_in(folder: Path) -> dict[str, Member]:
-    return {one.id: one for one in nnunet_members(folder) or folder_members(folder)}
+def _exams_in(folder: Path) -> dict[str, Case]:
+    return {one.id: one for one in nnunet_cases(folder) or folder_cases(folder)}
 
 
-def _with_facts(member: Member, row: Row) -> Member:
+def _with_facts(case: Case, row: Row) -> Case:
     try:
         case_isup, psa = row.grade_group("case_isup"), _psa(row)
     except InputError as error:
-        return replace(member, problem=str(error), row_is_faulty=True)
+        return replace(case, problem=str(error), row_is_faulty=True)
     return replace(
-        member,
-        patient=row.cells.get("patient", member.patient),
+        case,
+        patient=row.cells.get("patient", case.patient),
         case_isup=case_isup,
         gland_by=loose_form(row.cells.get("gland_by", "")).rstrip(".") or None,
         psa=psa,
@@ -147,7 +147,7 @@ def _psa(row: Row) -> str | None:
     return found.get("psa") or next(iter(found.values()), None)
 
 
-def _with_one_spelling(members: list[Member], rows: Sequence[Row]) -> list[Member]:
+def _with_one_spelling(cases: list[Case], rows: Sequence[Row]) -> list[Case]:
     """Make a patient whom the table names the same as one who differs only in form."""
     named = {loose_form(row.cells["patient"]) for row in rows if "patient" in row.cells}
     first: dict[str, str] = {}
@@ -155,5 +155,5 @@ def _with_one_spelling(members: list[Member], rows: Sequence[Row]) -> list[Membe
         replace(one, patient=first.setdefault(form, one.patient))
         if (form := loose_form(one.patient)) in named
         else one
-        for one in members
+        for one in cases
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ProstAttentionLib.cohort.case import Member, two_files
+from ProstAttentionLib.cohort.case import Case, two_files
 from ProstAttentionLib.cohort.label_names import LabelNames
 from ProstAttentionLib.cohort.names import as_text, visible_entries
 from ProstAttentionLib.errors import InputError
@@ -37,7 +37,7 @@ def dataset_folder(path: Path) -> Path:
     return path.parent if _IMAGES_FOLDER.fullmatch(path.name) else path
 
 
-def nnunet_members(path: Path) -> list[Member]:
+def nnunet_cases(path: Path) -> list[Case]:
     """Describe the cases of a dataset folder or of a folder of images, if it is either."""
     folders = [path] if _holds_cases(path) else []
     folders = folders or [
@@ -46,12 +46,12 @@ def nnunet_members(path: Path) -> list[Member]:
     if not folders:
         return []
     description = _read_description(dataset_folder(path) / DESCRIPTION_NAME)
-    members: dict[str, Member] = {}
+    cases: dict[str, Case] = {}
     for folder in folders:
-        for member in _cases(folder, description):
-            name = f"{folder.name}-{member.id}" if member.id in members else member.id
-            members[name] = replace(member, id=name)
-    return list(members.values())
+        for case in _cases(folder, description):
+            name = f"{folder.name}-{case.id}" if case.id in cases else case.id
+            cases[name] = replace(case, id=name)
+    return list(cases.values())
 
 
 def _holds_cases(folder: Path) -> bool:
@@ -70,7 +70,7 @@ def _images(folder: Path) -> dict[str, list[Path]]:
     return dict(files)
 
 
-def _cases(folder: Path, description: _Description) -> list[Member]:
+def _cases(folder: Path, description: _Description) -> list[Case]:
     images, labels = _images(folder), {}
     if split := _IMAGES_FOLDER.fullmatch(folder.name):
         for sibling in visible_entries(folder.parent):
@@ -88,22 +88,22 @@ def _cases(folder: Path, description: _Description) -> list[Member]:
 
 def _case(
     name: str, files: dict[int | None, list[Path]], labels: list[Path], description: _Description
-) -> Member:
+) -> Case:
     """Describe a case from its files by channel, where None stands for a 4-D file with all."""
     picai = _PICAI_CASE.fullmatch(name)
-    member = Member(name, picai[1] if picai else name, next(iter(files.values()))[0])
+    case = Case(name, picai[1] if picai else name, next(iter(files.values()))[0])
     t2w, adc = files.get(description.t2w, []), files.get(description.adc, [])
     if not t2w and None in files:
         t2w, adc = files[None], []
         if description.adc is not None and (description.t2w, description.channels) != (0, 2):
-            member = replace(member, volumes=(description.t2w, description.adc))
+            case = replace(case, volumes=(description.t2w, description.adc))
     elif description.adc is None:
         adc = []
     if not t2w:
-        return replace(member, problem=f"The case has no _{description.t2w:04} file; add its T2w.")
+        return replace(case, problem=f"The case has no _{description.t2w:04} file; add its T2w.")
     found = {"T2w": t2w, "ADC": adc, "label": labels}
     return replace(
-        member,
+        case,
         t2w=t2w[0],
         adc=adc[0] if adc else None,
         labels=labels[0] if labels else None,

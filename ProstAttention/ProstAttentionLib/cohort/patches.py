@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
-from ProstAttentionLib.cohort.labelled_lesion import LABEL_ALIASES, Finding, labels_of
+from ProstAttentionLib.cohort.labelled_lesion import LABEL_ALIASES, LabelledLesion, labels_of
 from ProstAttentionLib.cohort.names import loose_form
 from ProstAttentionLib.cohort.tables import read_table
 from ProstAttentionLib.errors import InputError
@@ -28,7 +28,7 @@ def is_findings_folder(path: Path) -> bool:
     return (path / _PATCHES).is_file()
 
 
-def read_patches(folder: Path) -> list[Finding]:
+def read_patches(folder: Path) -> list[LabelledLesion]:
     """Return the findings, whose values are ranks within their whole volumes."""
     if not (folder / _TABLE).is_file():
         raise InputError(f"The folder has {_PATCHES} but no {_TABLE}; add the table.")
@@ -48,7 +48,7 @@ def read_patches(folder: Path) -> list[Finding]:
         mark = hashlib.sha256(second.tobytes()).hexdigest()[:20]
         cutout = Cutout({"t2w": first, "adc": second})
         patient = spellings.setdefault(loose_form(row.cells["patient"]), row.cells["patient"])
-        findings.append(Finding(patient, cutout, labels_of(row), mark))
+        findings.append(LabelledLesion(patient, cutout, labels_of(row), mark))
     return findings
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.names import loose_form
 from ProstAttentionLib.cohort.tables import read_table
 
@@ -14,7 +14,7 @@ _ZONES = "anatomical_delineations/zonal_pz_tz/AI/HeviAI23"
 _MARKSHEET = "clinical_information/marksheet.csv"
 
 
-def picai_members(root: Path) -> list[Member]:
+def picai_cases(root: Path) -> list[Case]:
     """Describe the PI-CAI exams up to three folders under `root`, if there are any."""
     scans = [
         (path, match)
@@ -37,12 +37,12 @@ def picai_members(root: Path) -> list[Member]:
         path = labels / folder / f"{name}.nii.gz"
         return path if path.is_file() else None
 
-    members = []
+    cases = []
     for t2w, match in scans:
         name = f"{match[1]}_{match[2]}"
         graded = label(f"{_LESIONS}/resampled", name)
-        members.append(
-            Member(
+        cases.append(
+            Case(
                 id=name,
                 patient=match[1],
                 t2w=t2w,
@@ -55,4 +55,4 @@ def picai_members(root: Path) -> list[Member]:
                 lesions_are_binary=graded is None,
             )
         )
-    return members
+    return cases

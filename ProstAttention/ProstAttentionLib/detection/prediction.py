@@ -97,7 +97,7 @@ def _locate_and_align(exam: Exam, networks: _Networks) -> tuple[Exam, _RoughGlan
         other = match_adc(exam, *alone)
         if rough is None or other.is_clear:
             match = other
-    aligns = networks.model.manifest.network.aligns_adc
+    aligns = networks.model.config.network.aligns_adc
     if not match.is_clear or not (aligns or match.is_far):
         return exam, rough, match
     exam = replace(exam, adc_shift_mm=match.shift_mm)
@@ -112,10 +112,10 @@ def _locate_and_align(exam: Exam, networks: _Networks) -> tuple[Exam, _RoughGlan
 
 def _locate(exam: Exam, networks: _Networks) -> _RoughGland | None:
     """Search the whole image, with the locator or else the network itself."""
-    manifest = networks.model.manifest
-    stage = manifest.locator or manifest.network
+    config = networks.model.config
+    stage = config.locator or config.network
     images = crop(exam, whole_grid(exam, stage))
-    network = networks.open("locator" if manifest.locator else "network")
+    network = networks.open("locator" if config.locator else "network")
     gland = 1 - network(network_input(stage, images.t2w, images.adc, None))[0]
     outline = largest_component(gland > 0.5)
     if outline.sum() * images.grid.voxel_ml < _SMALLEST_LOCATED_ML:
@@ -128,9 +128,9 @@ def _run(
 ) -> tuple[Prediction, Crop, Mask]:
     if located is None:
         raise _no_prostate()
-    stage, network = networks.model.manifest.network, networks.open("network")
+    stage, network = networks.model.config.network, networks.open("network")
     rough = summary = None
-    if networks.model.manifest.locator is None:
+    if networks.model.config.locator is None:
         images = crop(exam, whole_grid(exam, stage))
     else:
         coarse, weights = located

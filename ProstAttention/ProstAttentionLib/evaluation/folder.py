@@ -8,7 +8,7 @@ from ProstAttentionLib.evaluation.detector.assessment import Assessment
 from ProstAttentionLib.evaluation.detector.metrics import Metrics, cohort_metrics
 from ProstAttentionLib.evaluation.page import render_page
 from ProstAttentionLib.files.atomic import check_replaceable, staged_files
-from ProstAttentionLib.model.folder import Manifest
+from ProstAttentionLib.model.folder import ModelConfig
 from ProstAttentionLib.model.operating_point import OperatingPoint
 
 METRICS_NAME = "metrics.json"
@@ -22,14 +22,14 @@ def check_evaluation_folder(folder: Path) -> None:
 
 
 def write_evaluation(
-    assessment: Assessment, manifest: Manifest, point: OperatingPoint, folder: Path
+    assessment: Assessment, config: ModelConfig, point: OperatingPoint, folder: Path
 ) -> Metrics:
     """Compute the metrics, write both files, and return the metrics."""
     metrics = {
-        **heading(manifest, assessment.notes()),
+        **heading(config, assessment.notes()),
         "trained_on": assessment.trained_on,
         "left_out": assessment.skipped,
-        **cohort_metrics(assessment.outcomes, point, graded=bool(manifest.grades)),
+        **cohort_metrics(assessment.outcomes, point, graded=bool(config.grades)),
         "exams": {
             outcome.id: {
                 "gland": outcome.gland and asdict(outcome.gland),
@@ -43,9 +43,9 @@ def write_evaluation(
     return metrics
 
 
-def heading(manifest: Manifest, notes: list[str]) -> Metrics:
+def heading(config: ModelConfig, notes: list[str]) -> Metrics:
     """Return the keys that every `metrics.json` starts with."""
-    model = f"{manifest.name} {manifest.version}"
+    model = f"{config.name} {config.version}"
     return {"format_version": FORMAT_VERSION, "model": model, "notes": notes}
 
 

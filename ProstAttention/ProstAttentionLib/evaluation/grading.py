@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ProstAttentionLib.evaluation.detector.outcomes import Detection, Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import Detection, ExamOutcome
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 
 CLASSES = len(GleasonGroup)
@@ -15,7 +15,7 @@ GradePair = tuple[GleasonGroup, GleasonGroup]
 
 
 def grade_pairs(
-    outcome: Outcome, detections: Sequence[Detection], *, with_missed: bool
+    outcome: ExamOutcome, detections: Sequence[Detection], *, with_missed: bool
 ) -> list[GradePair]:
     """Give each graded lesion the group of the hit with the best Dice; a miss counts as 3+3."""
     pairs = []

@@ -139,7 +139,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Classifier:
-    """One entry of a manifest's `classifiers`."""
+    """One entry of a config's `classifiers`."""
 
     family: Family
     question: Question

@@ -13,16 +13,16 @@ from ProstAttentionLib.files.atomic import check_replaceable, staged_files
 from ProstAttentionLib.files.records import from_versioned_json
 from ProstAttentionLib.model.classifier import Classifier
 from ProstAttentionLib.model.network.stage import Stage
-from ProstAttentionLib.model.operating_point import Calibration
+from ProstAttentionLib.model.operating_point import FrocCurve
 from ProstAttentionLib.model.provenance import Estimate, Provenance
 
 FORMAT_VERSION = 3
-MANIFEST_NAME = "model.json"
+CONFIG_NAME = "model.json"
 BUNDLED_MODEL = Path(__file__).parent / "bundled"
 
 _WEIGHT_FILES = ("network.onnx", "network.safetensors", "locator.onnx", "locator.safetensors")
 _DESCRIPTIVE = ("name", "provenance", "calibrated_on")
-"""The parts of a manifest that decide no result."""
+"""The parts of a config that decide no result."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ FIRST_LIFT = Lift(0.7, 0.2, 0.4)
 
 
 @dataclass(frozen=True)
-class Manifest:
+class ModelConfig:
     """The content of `model.json`. A default stands for older folders, so it never changes."""
 
     name: str
@@ -64,7 +64,7 @@ class Manifest:
     grades: tuple[str, ...]
     """The Gleason group of each lesion class; empty if the model learned no grades."""
     candidates: CandidateRule
-    calibration: Calibration
+    calibration: FrocCurve
     provenance: Provenance
     sha256: dict[str, str]
     grade_kappa: Estimate | None = None
@@ -100,40 +100,40 @@ class Model:
     """A model folder that has been opened."""
 
     folder: Path
-    manifest: Manifest
+    config: ModelConfig
 
     def read(self, name: str) -> bytes:
-        """Return a weight file's bytes, having checked them against the manifest."""
+        """Return a weight file's bytes, having checked them against the config."""
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self.manifest.sha256.get(name):
+        if hashlib.sha256(content).hexdigest() != self.config.sha256.get(name):
             raise InputError(f"The model's {name} is missing or damaged; copy the folder again.")
         return content
 
     def read_all(self) -> dict[str, bytes]:
         """Return every weight file's bytes, by name."""
-        return {name: self.read(name) for name in self.manifest.sha256}
+        return {name: self.read(name) for name in self.config.sha256}
 
 
 def load_model(folder: Path | str | None = None) -> Model:
     """Open a model folder, by default the bundled one."""
     folder = Path(folder or BUNDLED_MODEL).expanduser()
-    if not (folder / MANIFEST_NAME).is_file():
-        raise InputError(f"The folder has no {MANIFEST_NAME}; choose a model folder.")
-    return Model(folder, _parse_manifest((folder / MANIFEST_NAME).read_bytes()))
+    if not (folder / CONFIG_NAME).is_file():
+        raise InputError(f"The folder has no {CONFIG_NAME}; choose a model folder.")
+    return Model(folder, _parse_config((folder / CONFIG_NAME).read_bytes()))
 
 
 @lru_cache(maxsize=4)
-def _parse_manifest(text: bytes) -> Manifest:
-    damaged = f"The model's {MANIFEST_NAME} is damaged; copy it again."
+def _parse_config(text: bytes) -> ModelConfig:
+    damaged = f"The model's {CONFIG_NAME} is damaged; copy it again."
     newer = "The model was made by a newer ProstAttention; update to use it."
-    manifest = from_versioned_json(
-        Manifest, text, FORMAT_VERSION, if_damaged=damaged, if_newer=newer
+    config = from_versioned_json(
+        ModelConfig, text, FORMAT_VERSION, if_damaged=damaged, if_newer=newer
     )
-    # A file's name comes from the manifest, and copying the model must not write elsewhere.
-    if any(Path(name).name != name for name in manifest.sha256):
+    # A file's name comes from the config, and copying the model must not write elsewhere.
+    if any(Path(name).name != name for name in config.sha256):
         raise InputError(damaged)
-    return manifest
+    return config
 
 
 def _stated(value: Any) -> Any:  # noqa: ANN401
@@ -154,18 +154,18 @@ def _short_digest(text: str) -> str:
 
 def check_new_model_folder(folder: Path) -> None:
     """Refuse a folder in which saving would replace a model."""
-    check_replaceable(folder, MANIFEST_NAME, _WEIGHT_FILES)
-    if (folder / MANIFEST_NAME).exists():
+    check_replaceable(folder, CONFIG_NAME, _WEIGHT_FILES)
+    if (folder / CONFIG_NAME).exists():
         raise InputError("The output folder already holds a model; choose another folder.")
 
 
-def save_model(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Model:
-    """Write a model folder from its manifest and the content of its weight files."""
+def save_model(folder: Path, config: ModelConfig, files: Mapping[str, bytes]) -> Model:
+    """Write a model folder from its config and the content of its weight files."""
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = replace(manifest, sha256=digests)
-    data = {"format_version": FORMAT_VERSION, **asdict(manifest)}
-    with staged_files(folder, MANIFEST_NAME, (*_WEIGHT_FILES, *files)) as draft:
+    config = replace(config, sha256=digests)
+    data = {"format_version": FORMAT_VERSION, **asdict(config)}
+    with staged_files(folder, CONFIG_NAME, (*_WEIGHT_FILES, *files)) as draft:
         for name, content in files.items():
             (draft / name).write_bytes(content)
-        (draft / MANIFEST_NAME).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
-    return Model(folder, manifest)
+        (draft / CONFIG_NAME).write_text(json.dumps(data, indent=1) + "\n", encoding="utf-8")
+    return Model(folder, config)

@@ -45,7 +45,7 @@ def score_to_beat(false_scores: Sequence[float], exams: int, fp_per_patient: flo
 
 
 @dataclass(frozen=True)
-class Calibration:
+class FrocCurve:
     """A FROC curve. Its points fall in score; the first is the one that shows nothing."""
 
     cohort: str
@@ -142,5 +142,5 @@ def refusals_text(refused: int) -> str:
 NOTHING_SHOWN = 1.000001
 """The score of a curve's first point: above any candidate's."""
 
-UNCALIBRATED = Calibration("no cohort", 0, 0, (CurvePoint(NOTHING_SHOWN, 0, 0, 0.0, 1.0),))
+UNCALIBRATED = FrocCurve("no cohort", 0, 0, (CurvePoint(NOTHING_SHOWN, 0, 0, 0.0, 1.0),))
 """The curve of a model that has not been measured yet. It shows every candidate."""

@@ -15,7 +15,7 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import NO_SHIFT, Exam
 from ProstAttentionLib.imaging.gleason import Colour, GleasonGroup, colour_of
-from ProstAttentionLib.model.operating_point import Calibration, OperatingPoint
+from ProstAttentionLib.model.operating_point import FrocCurve, OperatingPoint
 from ProstAttentionLib.results.review import UNREVIEWED, Review, Verdict
 
 _LARGEST_PSA = 100_000.0
@@ -69,7 +69,7 @@ class Findings:
     lesions: tuple[Lesion, ...]
     """Every candidate, shown or not, the highest score first."""
     model: ModelIdentity
-    calibration: Calibration
+    calibration: FrocCurve
     input_notes: tuple[str, ...] = ()
     series: tuple[str, ...] = ()
     """Which DICOM series were used, and why."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Labelling:
+class ModelMetadata:
     """The names and terms that the user gave."""
 
     name: str

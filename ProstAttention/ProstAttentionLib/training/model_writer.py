@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from ProstAttentionLib.model.folder import Manifest, Model, save_model
+from ProstAttentionLib.model.folder import Model, ModelConfig, save_model
 from ProstAttentionLib.model.network.ensemble import Ensemble
 from ProstAttentionLib.model.network.segmenter import Segmenter
 
@@ -19,10 +19,10 @@ _OPSET = 17
 
 
 def write_model(
-    folder: Path, manifest: Manifest, networks: Mapping[str, Sequence[Segmenter]]
+    folder: Path, config: ModelConfig, networks: Mapping[str, Sequence[Segmenter]]
 ) -> Model:
     """Write each stage's members as one ensemble, in ONNX and in safetensors."""
-    files, lift = {}, torch.tensor(astuple(manifest.lift), dtype=torch.float32)
+    files, lift = {}, torch.tensor(astuple(config.lift), dtype=torch.float32)
     for name, members in networks.items():
         ensemble = Ensemble(members).eval()
         weights = {key: value.contiguous() for key, value in ensemble.state_dict().items()}
@@ -31,7 +31,7 @@ def write_model(
         side = 2 * architecture.stride
         shape = (side, architecture.input_channels, side, side)
         files[f"{name}.onnx"] = to_onnx(ensemble, shape, "probabilities", lift=lift)
-    return save_model(folder, replace(manifest, members=len(networks["network"])), files)
+    return save_model(folder, replace(config, members=len(networks["network"])), files)
 
 
 def to_onnx(network: nn.Module, shape: tuple[int, ...], output: str, **more: Tensor) -> bytes:

@@ -7,7 +7,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from ProstAttentionLib.batch.status import Status
+from ProstAttentionLib.batch.status import ExamStatus
 from ProstAttentionLib.batch.tables import INDEX_NAME, read_index
 from ProstAttentionLib.errors import InputError
 from ProstAttentionSlicer.panel.section import Panel, explain, show_text
@@ -24,7 +24,7 @@ class BatchSection:
         self._panel, ui = panel, panel.ui
         self._cohort: Path | None = None
         self._output: Path | None = None
-        self._exams: tuple[Status, ...] = ()
+        self._exams: tuple[ExamStatus, ...] = ()
         self._listed_at: object = None
         self.watch = Watch(ui.batchProgressBar, _POLL_MS, self._list_exams)
         on = partial(panel.on, say_in=ui.batchLabel)
@@ -70,7 +70,7 @@ class BatchSection:
                 for column, text in enumerate((status.id, status.state.value)):
                     table.setItem(row, column, qt.QTableWidgetItem(text))
 
-    def _picked(self) -> Status | None:
+    def _picked(self) -> ExamStatus | None:
         row = self._panel.ui.batchTable.currentRow()
         return self._exams[row] if 0 <= row < len(self._exams) else None
 
@@ -84,7 +84,7 @@ class BatchSection:
 
     def _pick_cohort_table(self) -> None:
         parent, kinds = self._panel.ui.batchButton, _("Tables (*.csv *.tsv *.txt)")
-        chosen = qt.QFileDialog.getOpenFileName(parent, _("Manifest"), "", kinds)
+        chosen = qt.QFileDialog.getOpenFileName(parent, _("ModelConfig"), "", kinds)
         self._cohort = Path(chosen) if chosen else self._cohort
 
     def _pick_output(self) -> None:

@@ -7,14 +7,14 @@ from functools import lru_cache
 import qt
 from slicer.i18n import tr as _
 
-from ProstAttentionLib.model.operating_point import Calibration, OperatingPoint
+from ProstAttentionLib.model.operating_point import FrocCurve, OperatingPoint
 
 _WIDTH, _HEIGHT = 190, 128
 _LEFT, _TOP, _RIGHT, _BOTTOM = 34, 16, 184, 100
 _SHARPNESS = 2
 
 
-def froc_pixmap(curve: Calibration, point: OperatingPoint, widest_rate: float) -> qt.QPixmap:
+def froc_pixmap(curve: FrocCurve, point: OperatingPoint, widest_rate: float) -> qt.QPixmap:
     """Draw the share of lesions found against false positives, with its interval and the point."""
     pixmap = qt.QPixmap.fromImage(_background(curve, widest_rate))
     found = curve.measured(point.threshold).found / max(curve.lesions, 1)
@@ -26,7 +26,7 @@ def froc_pixmap(curve: Calibration, point: OperatingPoint, widest_rate: float) -
 
 
 @lru_cache(maxsize=1)
-def _background(curve: Calibration, widest_rate: float) -> qt.QImage:
+def _background(curve: FrocCurve, widest_rate: float) -> qt.QImage:
     pixmap = qt.QPixmap(_SHARPNESS * _WIDTH, _SHARPNESS * _HEIGHT)
     pixmap.fill(qt.QColor("white"))
     # Of the points in one column of pixels, only the last can be seen.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.batch.status import State, Status
+from ProstAttentionLib.batch.status import ExamStatus, State
 from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.cli.main import SOME_FAILED
 from ProstAttentionLib.errors import InputError
@@ -17,7 +17,7 @@ from ProstAttentionLib.results.result import Result
 from ProstAttentionSlicer.running.process import Arguments, Process
 
 
-class Job(Process):
+class AnalysisJob(Process):
     """One `prostattention run`. Its folder holds the patient's images until it ends."""
 
     def __init__(self, pair: ImagePair, options: Arguments) -> None:
@@ -58,7 +58,7 @@ class BatchJob(Process):
         export = ["--export", ",".join(exports)] if exports else []
         super().__init__(lambda _: ["batch", cohort, "-o", output, *export, *options])
 
-    def result(self) -> tuple[Status, ...]:
+    def result(self) -> tuple[ExamStatus, ...]:
         """Wait, and return what became of each exam."""
         try:
             self.warning = self.wait(also_fine=[SOME_FAILED])

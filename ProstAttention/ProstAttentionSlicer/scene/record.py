@@ -114,7 +114,7 @@ class Record:
             open_classifiers(model)
         except InputError:
             return None
-        return model if model.manifest.has_version(self.findings.model.version) else None
+        return model if model.config.has_version(self.findings.model.version) else None
 
     def set_model(self, folder: Path | str | None) -> None:
         """Remember the model's folder; None is the bundled one."""

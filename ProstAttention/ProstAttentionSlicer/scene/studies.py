@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.dicom.diffusion import highest_b
@@ -47,9 +47,9 @@ def load_study(listing: Listing, t2w_series: int | None, adc_series: int | None)
     return OpenedStudy(t2w, adc, _dwi(listing))
 
 
-def load_member(member: Member) -> OpenedStudy:
+def load_case(case: Case) -> OpenedStudy:
     """Load a cohort's exam as volumes of its own, which no other result refers to."""
-    pair, series, listing = _read_member(member)
+    pair, series, listing = _read_case(case)
     t2w, adc = add_volume(pair.t2w, f"{BATCH_EXAM} T2w"), add_volume(pair.adc, f"{BATCH_EXAM} ADC")
     _add_remarks(t2w, adc, pair)
     for role, volume, one in zip(("T2w", "ADC"), (t2w, adc), series, strict=False):
@@ -59,19 +59,19 @@ def load_member(member: Member) -> OpenedStudy:
     return OpenedStudy(t2w, adc, _dwi(listing) if listing else None)
 
 
-def link_member(member: Member, t2w: VolumeNode) -> None:
+def link_case(case: Case, t2w: VolumeNode) -> None:
     """Give a cohort's exam in a reopened scene its DICOM series again."""
-    for series in _read_member(member)[1][:1]:
+    for series in _read_case(case)[1][:1]:
         link(t2w, series)
 
 
-def _read_member(member: Member) -> tuple[ImagePair, list[Series], Listing | None]:
+def _read_case(case: Case) -> tuple[ImagePair, list[Series], Listing | None]:
     """Return the images, the T2w's and the ADC's series as far as known, and the study's."""
-    if member.adc is None and image_suffix(member.t2w) is None and not member.problem:
-        listing = list_study(member.t2w)
+    if case.adc is None and image_suffix(case.t2w) is None and not case.problem:
+        listing = list_study(case.t2w)
         chosen = choose_series(listing, None, None)
         return read_chosen(chosen), [chosen.t2w, chosen.adc[0]], listing
-    pair = member.read_images()
+    pair = case.read_images()
     series = main_series(pair.source.files) if pair.source else None
     return pair, [series] if series else [], None
 

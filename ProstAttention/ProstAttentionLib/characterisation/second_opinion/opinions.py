@@ -30,7 +30,7 @@ class SecondOpinion:
 
 def readers_classifiers(model: Model) -> list[Classifier]:
     """List the classifiers whose answers are shown."""
-    return [one for one in model.manifest.classifiers if not one.research_only]
+    return [one for one in model.config.classifiers if not one.research_only]
 
 
 def second_opinions(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ProstAttentionLib.characterisation.second_opinion.crops import central_adc
-from ProstAttentionLib.cohort.labelled_lesion import Finding
+from ProstAttentionLib.cohort.labelled_lesion import LabelledLesion
 from ProstAttentionLib.evaluation.bootstrap import Figure
 from ProstAttentionLib.evaluation.classifiers.stress import SHIFTS_MM
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
@@ -25,7 +25,7 @@ class Answers:
 
     question: Question
     scale: Scale
-    findings: Sequence[Finding]
+    findings: Sequence[LabelledLesion]
     scores: Numbers
     calls: Classes
 

@@ -8,13 +8,13 @@ from ProstAttentionLib.characterisation.second_opinion.opinions import logits_of
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.classifiers.classification import Answers, classifier_metrics
-from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.classifiers.finding_sources import LesionSource
 from ProstAttentionLib.evaluation.classifiers.page import render_classifier_page
 from ProstAttentionLib.evaluation.classifiers.stress import stressed
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
 from ProstAttentionLib.evaluation.folder import heading, save_evaluation
 from ProstAttentionLib.model.classifier import Question, Scale
-from ProstAttentionLib.model.folder import Manifest
+from ProstAttentionLib.model.folder import ModelConfig
 
 _HEADLINES = {
     Question.SIGNIFICANCE: "significance_auc",
@@ -23,14 +23,16 @@ _HEADLINES = {
 }
 
 
-def evaluate_classifiers(source: Source, folder: Path, report: Callable[[str], None]) -> Metrics:
+def evaluate_classifiers(
+    source: LesionSource, folder: Path, report: Callable[[str], None]
+) -> Metrics:
     """Measure each classifier on the patients that it never saw."""
-    manifest, include_training, measured = source.model.manifest, source.include_training, {}
+    config, include_training, measured = source.model.config, source.include_training, {}
     notes: list[str] = []
-    if not manifest.classifiers:
+    if not config.classifiers:
         raise InputError("This model has no classifier for findings; add one with train.")
     findings_on = cache(lambda scale: source.findings(scale, report, notes.append))
-    for classifier in manifest.classifiers:
+    for classifier in config.classifiers:
         name, scale, decision = classifier.name, classifier.view.scale, classifier.decision
         if source.is_patches and scale is Scale.PHYSICAL:
             notes.append(f"{name} needs physical values, so these ranks cannot measure it.")
@@ -64,17 +66,17 @@ def evaluate_classifiers(source: Source, folder: Path, report: Callable[[str], N
             "No labelled finding is left that a classifier can read and has not trained on; "
             "give other findings, or add --include-training for figures that flatter."
         )
-    return write_classifier_evaluation(manifest, measured, list(dict.fromkeys(notes)), folder)
+    return write_classifier_evaluation(config, measured, list(dict.fromkeys(notes)), folder)
 
 
 def write_classifier_evaluation(
-    manifest: Manifest, measured: Mapping[str, Metrics], notes: list[str], folder: Path
+    config: ModelConfig, measured: Mapping[str, Metrics], notes: list[str], folder: Path
 ) -> Metrics:
     """Write `metrics.json` and its page. Each headline is that of the first classifier for it."""
     headlines = {}
     for question, key in _HEADLINES.items():
         figures = (one["figure"] for one in measured.values() if one["question"] is question)
         headlines[key] = next(figures, bootstrap([], len))
-    metrics = {**heading(manifest, notes), **headlines, "classifiers": measured}
+    metrics = {**heading(config, notes), **headlines, "classifiers": measured}
     save_evaluation(metrics, render_classifier_page(metrics), folder)
     return metrics

@@ -7,9 +7,9 @@ from pathlib import Path
 from ProstAttentionLib.analysis import analyze
 from ProstAttentionLib.characterisation.radiomics.on_exam import lesion_radiomics
 from ProstAttentionLib.characterisation.second_opinion.cutout import disc_at, lesion_cutout
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.discovery import read_cohort
-from ProstAttentionLib.cohort.labelled_lesion import Finding, Labels
+from ProstAttentionLib.cohort.labelled_lesion import LabelledLesion, Labels
 from ProstAttentionLib.cohort.patches import is_findings_folder, read_patches
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.cohort.points import Points, match_points
@@ -31,7 +31,7 @@ from ProstAttentionLib.results.result import Result
 
 
 @dataclass(frozen=True)
-class Source:
+class LesionSource:
     """Where findings come from. In a cohort they are, by default, the model's candidates."""
 
     path: Path
@@ -53,7 +53,7 @@ class Source:
         scale: Scale,
         report: Callable[[str], None],
         note: Callable[[str], None] = lambda _line: None,
-    ) -> list[Finding]:
+    ) -> list[LabelledLesion]:
         """Return every finding of which something is known, and `note` what is left out."""
         if self.is_patches:
             if scale is Scale.PHYSICAL:
@@ -62,32 +62,32 @@ class Source:
                     "give a cohort of exams, or choose a scale of ranks."
                 )
             return _with_merged_patients(read_patches(self.path))
-        members = read_cohort(self.path)
-        points, notes = match_points(self.points, (one.id for one in members))
+        cases = read_cohort(self.path)
+        points, notes = match_points(self.points, (one.id for one in cases))
         for line in notes:
             note(line)
-        return replace(self, points=points)._of_cohort(members, scale, report, note)  # noqa: SLF001
+        return replace(self, points=points)._of_cohort(cases, scale, report, note)  # noqa: SLF001
 
     def _of_cohort(
         self,
-        members: Sequence[Member],
+        cases: Sequence[Case],
         scale: Scale,
         report: Callable[[str], None],
         note: Callable[[str], None],
-    ) -> list[Finding]:
+    ) -> list[LabelledLesion]:
         check_runnable(self.model, "onnx", self.device)
-        places = {member.id: place for place, member in enumerate(members, start=1)}
-        labelled = [one for one in members if one.problem or self._has_labels(one)]
+        places = {case.id: place for place, case in enumerate(cases, start=1)}
+        labelled = [one for one in cases if one.problem or self._has_labels(one)]
         if not (self.points or self.outlined):
-            labelled = self._unseen_by_detector(labelled, members, note)
-        findings: list[Finding] = []
+            labelled = self._unseen_by_detector(labelled, cases, note)
+        findings: list[LabelledLesion] = []
         skipped = {}
-        for member in labelled:
-            report(f"Analysing exam {places[member.id]} of {len(members)}")
+        for case in labelled:
+            report(f"Analysing exam {places[case.id]} of {len(cases)}")
             try:
-                findings += self._of_exam(member, scale)
+                findings += self._of_exam(case, scale)
             except InputError as error:
-                skipped[member.id] = str(error)
+                skipped[case.id] = str(error)
         for line in notes_by_cause("Left out", skipped, places):
             note(line)
         if skipped and not findings:
@@ -97,11 +97,11 @@ class Source:
         return _with_merged_patients(findings)
 
     def _unseen_by_detector(
-        self, labelled: list[Member], members: Sequence[Member], note: Callable[[str], None]
-    ) -> list[Member]:
+        self, labelled: list[Case], cases: Sequence[Case], note: Callable[[str], None]
+    ) -> list[Case]:
         """On patients that it trained on, a detector's candidates are easier than on new ones."""
-        marks = [(one.patient, t2w_fingerprint(one)) for one in members]
-        same, known = merge_patients(marks), set(self.model.manifest.provenance.trained_on)
+        marks = [(one.patient, t2w_fingerprint(one)) for one in cases]
+        same, known = merge_patients(marks), set(self.model.config.provenance.trained_on)
         seen = {same[patient] for patient, mark in marks if mark in known}
         unseen = [one for one in labelled if same[one.patient] not in seen]
         if len(unseen) == len(labelled):
@@ -119,31 +119,31 @@ class Source:
         note(f"{fact}. Their candidates are left out.")
         return unseen
 
-    def _has_labels(self, member: Member) -> bool:
-        return member.id in self.points if self.points else member.may_have_lesion_labels
+    def _has_labels(self, case: Case) -> bool:
+        return case.id in self.points if self.points else case.may_have_lesion_labels
 
-    def _of_exam(self, member: Member, scale: Scale) -> Iterator[Finding]:
-        result = analyze(member.read_images(), model=self.model, device=self.device)
+    def _of_exam(self, case: Case, scale: Scale) -> Iterator[LabelledLesion]:
+        result = analyze(case.read_images(), model=self.model, device=self.device)
         if result.exam is None or result.exam.simulated:
             raise InputError("It is simulated, and simulated exams never count as accuracy.")
         exam, grid = result.exam, Grid.of(result.exam.t2w)
         if self.points or self.outlined:
             exam = replace(exam, adc_shift_mm=NO_SHIFT)
         anatomy = Anatomy(grid, grid.labels(result.gland) > 0, None, adc_on(exam, grid))
-        for voxels, labels in self._spots(member, result, grid):
+        for voxels, labels in self._spots(case, result, grid):
             radiomics = lesion_radiomics(voxels, exam, anatomy) if len(voxels) else None
             if labels and radiomics is not None:
                 cutout = lesion_cutout(voxels, exam, anatomy, scale, radiomics)
                 shifted = tuple(lesion_radiomics(voxels, one, anatomy) for one in _shifted(exam))
-                yield Finding(member.patient, cutout, labels, exam.fingerprint, shifted)
+                yield LabelledLesion(case.patient, cutout, labels, exam.fingerprint, shifted)
 
-    def _spots(self, member: Member, result: Result, grid: Grid) -> list[tuple[Voxels, Labels]]:
+    def _spots(self, case: Case, result: Result, grid: Grid) -> list[tuple[Voxels, Labels]]:
         if self.points:
-            return [(disc_at(p.position_lps_mm, grid), p.labels) for p in self.points[member.id]]
-        truth = Truth(member.read_reference(), grid)
+            return [(disc_at(p.position_lps_mm, grid), p.labels) for p in self.points[case.id]]
+        truth = Truth(case.read_reference(), grid)
         if self.outlined:
             return [(voxels, _labels(truth.lesions[n - 1])) for n, voxels in regions(truth.index)]
-        rest_is_benign = compare(member, truth, None).lesions is not None
+        rest_is_benign = compare(case, truth, None).lesions is not None
         spots = []
         for _, voxels in regions(grid.labels(result.candidates)):
             found = truth.detection(voxels, 0.0, None)
@@ -159,7 +159,7 @@ class Source:
         return spots
 
 
-def _with_merged_patients(findings: Sequence[Finding]) -> list[Finding]:
+def _with_merged_patients(findings: Sequence[LabelledLesion]) -> list[LabelledLesion]:
     """Give copies of one image to one patient, and so to one fold."""
     same = merge_patients((one.patient, one.fingerprint) for one in findings)
     return [replace(one, patient=same[one.patient]) for one in findings]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ProstAttentionLib.characterisation.second_opinion.cutout import PIXEL_MM, Cutout, ranks
-from ProstAttentionLib.cohort.labelled_lesion import Finding
+from ProstAttentionLib.cohort.labelled_lesion import LabelledLesion
 from ProstAttentionLib.model.classifier import Scale
 
 SHIFTS_MM = ((2.0, 0.0), (-2.0, 0.0), (0.0, 2.0), (0.0, -2.0))
@@ -15,7 +15,7 @@ SIDES = range(4)
 _CUT_AT_MM = 12.0
 
 
-def stressed(finding: Finding, scale: Scale) -> list[Cutout]:
+def stressed(finding: LabelledLesion, scale: Scale) -> list[Cutout]:
     """Return a finding's cutout as it is, then shifted four ways, then cut on four sides."""
     cutout = finding.cutout
     features = finding.shifted_radiomics or (None,) * len(SHIFTS_MM)

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ProstAttentionLib.analysis import analyze
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.names import numbered
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.cohort.points import Points, match_points
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.detector.gallery import Mistake, mistakes
 from ProstAttentionLib.evaluation.detector.matching import Truth, compare
-from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.imaging.geometry import Grid
-from ProstAttentionLib.model.folder import Manifest, Model
+from ProstAttentionLib.model.folder import Model, ModelConfig
 from ProstAttentionLib.model.network.backends import check_runnable
 from ProstAttentionLib.model.operating_point import OperatingPoint
 from ProstAttentionLib.reading.sources import read_t2w
@@ -23,7 +23,7 @@ from ProstAttentionLib.reading.standardise import to_exam
 
 
 @dataclass(frozen=True)
-class Settings:
+class AssessmentOptions:
     """How to assess."""
 
     include_training: bool = False
@@ -39,7 +39,7 @@ class Settings:
 class Assessment:
     """Everything that came of a pass over a cohort."""
 
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[ExamOutcome] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
     trained_on: list[str] = field(default_factory=list)
     """Exams of patients whom the model has seen."""
@@ -79,35 +79,35 @@ def notes_by_cause(fate: str, causes: Mapping[str, str], places: Mapping[str, in
     return [f"{fate}: {numbered('exam', numbers)}. {cause}" for cause, numbers in exams.items()]
 
 
-def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessment:
+def assess(pairings: Sequence[tuple[Case, Model]], settings: AssessmentOptions) -> Assessment:
     """Compare each exam's result from its model with its labels."""
-    places = {member.id: place for place, (member, _) in enumerate(cases, start=1)}
+    places = {case.id: place for place, (case, _) in enumerate(pairings, start=1)}
     points, point_notes = match_points(settings.points, places)
     settings = replace(settings, points=points)
     assessment = Assessment(places=places, point_notes=point_notes)
     outcomes, pictures, marks = [], {}, {}
-    for member, model in cases:
-        settings.report(f"Analysing exam {places[member.id]} of {len(cases)}")
+    for case, model in pairings:
+        settings.report(f"Analysing exam {places[case.id]} of {len(pairings)}")
         check_runnable(model, settings.backend, settings.device)
         try:
-            outcome, pictures[member.id] = _assess_one(member, model, settings)
+            outcome, pictures[case.id] = _assess_one(case, model, settings)
         except InputError as error:
-            assessment.skipped[member.id] = str(error)
-            marks[member.id] = t2w_fingerprint(member)
+            assessment.skipped[case.id] = str(error)
+            marks[case.id] = t2w_fingerprint(case)
             continue
-        marks[member.id] = outcome.fingerprint
+        marks[case.id] = outcome.fingerprint
         if outcome.is_informative:
             outcomes.append(outcome)
         else:
-            assessment.skipped[member.id] = "There are no labels."
+            assessment.skipped[case.id] = "There are no labels."
 
-    same = merge_patients((one.patient, marks[one.id]) for one, _ in cases)
+    same = merge_patients((one.patient, marks[one.id]) for one, _ in pairings)
     seen = {
-        same[member.patient]
-        for member, model in cases
-        if marks[member.id] in model.manifest.provenance.trained_on
+        same[case.patient]
+        for case, model in pairings
+        if marks[case.id] in model.config.provenance.trained_on
     }
-    assessment.trained_on = [one.id for one, _ in cases if same[one.patient] in seen]
+    assessment.trained_on = [one.id for one, _ in pairings if same[one.patient] in seen]
     assessment.outcomes = [
         replace(one, patient=same[one.patient])
         for one in outcomes
@@ -116,21 +116,21 @@ def assess(cases: Sequence[tuple[Member, Model]], settings: Settings) -> Assessm
     assessment.mistakes = [one for outcome in assessment.outcomes for one in pictures[outcome.id]]
     if not assessment.outcomes:
         raise _nothing_left(assessment, any_labelled=bool(outcomes))
-    assessment.calibration_note = calibration_note(assessment.outcomes, cases[0][1].manifest)
+    assessment.calibration_note = calibration_note(assessment.outcomes, pairings[0][1].config)
     return assessment
 
 
-def t2w_fingerprint(member: Member) -> str:
+def t2w_fingerprint(case: Case) -> str:
     """Identify an exam without analysing it, even one with no ADC. Empty if it cannot be read."""
-    for read in (member.read_images, lambda: read_t2w(member.t2w)):
+    for read in (case.read_images, lambda: read_t2w(case.t2w)):
         with suppress(InputError):
             return to_exam(read()).fingerprint
     return ""
 
 
-def calibration_note(outcomes: Sequence[Outcome], manifest: Manifest) -> str | None:
+def calibration_note(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> str | None:
     """Say if these exams gave the model its curve, or may have."""
-    curve, marks = manifest.calibration, set(manifest.calibrated_on)
+    curve, marks = config.calibration, set(config.calibrated_on)
     if count := sum(outcome.fingerprint in marks for outcome in outcomes):
         return (
             f"The model's slider was calibrated on {count} of these exams, so the counts at its "
@@ -145,20 +145,22 @@ def calibration_note(outcomes: Sequence[Outcome], manifest: Manifest) -> str | N
     return None
 
 
-def _assess_one(member: Member, model: Model, settings: Settings) -> tuple[Outcome, list[Mistake]]:
-    pair, reference = member.read_images(), member.read_reference()
+def _assess_one(
+    case: Case, model: Model, settings: AssessmentOptions
+) -> tuple[ExamOutcome, list[Mistake]]:
+    pair, reference = case.read_images(), case.read_reference()
     if pair.t2w.GetDimension() != 3:
         raise InputError("The T2w is a single slice; give the whole axial series.")
     truth = Truth(reference, Grid.of(pair.t2w))
-    points = settings.points.get(member.id, ())
+    points = settings.points.get(case.id, ())
     try:
         result = analyze(pair, model=model, backend=settings.backend, device=settings.device)
     except InputError as error:
-        outcome = replace(compare(member, truth, None, points), refusal=str(error))
-        return replace(outcome, fingerprint=t2w_fingerprint(member)), []
+        outcome = replace(compare(case, truth, None, points), refusal=str(error))
+        return replace(outcome, fingerprint=t2w_fingerprint(case)), []
     if result.findings.simulated:
         raise InputError("It is simulated, and simulated exams never count as accuracy.")
-    outcome = compare(member, truth, result, points)
+    outcome = compare(case, truth, result, points)
     outcome = replace(outcome, fingerprint=result.exam.fingerprint if result.exam else "")
     if settings.gallery_at is None or reference.lesions is None:
         return outcome, []

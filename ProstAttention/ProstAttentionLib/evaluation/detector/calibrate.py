@@ -6,9 +6,9 @@ from dataclasses import replace
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation import grading
 from ProstAttentionLib.evaluation.detector import froc
-from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.evaluation.figures import grade_figure
-from ProstAttentionLib.model.folder import Manifest
+from ProstAttentionLib.model.folder import ModelConfig
 from ProstAttentionLib.model.provenance import Estimate
 
 _FEWEST_LESIONS_FOR_KAPPA = 30
@@ -16,9 +16,9 @@ _FEWEST_LESIONS_FOR_KAPPA = 30
 
 
 def calibrated(
-    manifest: Manifest, outcomes: Sequence[Outcome], cohort: str, *, guided_development: bool
-) -> Manifest:
-    """Return the manifest with this cohort's curve."""
+    config: ModelConfig, outcomes: Sequence[ExamOutcome], cohort: str, *, guided_development: bool
+) -> ModelConfig:
+    """Return the config with this cohort's curve."""
     outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
     tallies = [froc.product_tally(outcome) for outcome in outlined]
     curve = froc.curve(tallies, cohort, guided_development=guided_development)
@@ -43,4 +43,4 @@ def calibrated(
         if value is not None and low is not None and high is not None:
             kappa = Estimate(value, low, high)
     marks = tuple(sorted({outcome.fingerprint for outcome in outlined if outcome.fingerprint}))
-    return replace(manifest, calibration=curve, grade_kappa=kappa, calibrated_on=marks)
+    return replace(config, calibration=curve, grade_kappa=kappa, calibrated_on=marks)

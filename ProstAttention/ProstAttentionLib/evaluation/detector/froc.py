@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ProstAttentionLib.evaluation.detector.outcomes import Detection, Outcome, TrueLesion
+from ProstAttentionLib.evaluation.detector.outcomes import Detection, ExamOutcome, TrueLesion
 from ProstAttentionLib.evaluation.intervals import share_interval
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.operating_point import (
     NOTHING_SHOWN,
-    Calibration,
     CurvePoint,
+    FrocCurve,
     score_to_beat,
 )
 
@@ -31,7 +31,7 @@ class Tally:
 
 
 def tally(
-    outcome: Outcome,
+    outcome: ExamOutcome,
     detections: Sequence[Detection],
     sought: Callable[[TrueLesion], bool],
     *,
@@ -50,14 +50,14 @@ def tally(
     return Tally(outcome.patient, tuple(best.values()), tuple(false_scores), bool(outcome.refusal))
 
 
-def product_tally(outcome: Outcome) -> Tally:
+def product_tally(outcome: ExamOutcome) -> Tally:
     """Tally the candidates that the product can show, against significant lesions."""
     return tally(
         outcome, outcome.candidates, lambda one: one.significant, other_lesions_are_false=False
     )
 
 
-def significant_tally(outcome: Outcome, zone: str | None = None) -> Tally:
+def significant_tally(outcome: ExamOutcome, zone: str | None = None) -> Tally:
     """Tally the paper's CS lesion map, in the whole gland or in one zone."""
     lesions = outcome.lesions or ()
     detections = [
@@ -73,7 +73,7 @@ def significant_tally(outcome: Outcome, zone: str | None = None) -> Tally:
     )
 
 
-def group_tally(outcome: Outcome, group: GleasonGroup) -> Tally:
+def group_tally(outcome: ExamOutcome, group: GleasonGroup) -> Tally:
     """Tally the paper's GS lesion map, in which a wrong group is a miss and a false positive."""
     lesions = outcome.lesions or ()
     detections = [
@@ -86,9 +86,7 @@ def group_tally(outcome: Outcome, group: GleasonGroup) -> Tally:
     )
 
 
-def curve(
-    tallies: Sequence[Tally], cohort: str, *, guided_development: bool = False
-) -> Calibration:
+def curve(tallies: Sequence[Tally], cohort: str, *, guided_development: bool = False) -> FrocCurve:
     """Count at every score that occurs, so each point equals an evaluation at that threshold."""
     lesion_scores, false_scores = _pooled(tallies)
     scores = np.unique(np.concatenate([lesion_scores[lesion_scores >= 0], false_scores]))[::-1]
@@ -99,7 +97,7 @@ def curve(
         found, false = (int((part >= score).sum()) for part in (lesion_scores, false_scores))
         points.append(CurvePoint(score, found, false, *intervals[found]))
     analysed = [one.patient for one in tallies if not one.refused]
-    return Calibration(
+    return FrocCurve(
         cohort,
         len(set(analysed)),
         total,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
 from ProstAttentionLib.imaging.reference import UNCERTAIN
 from ProstAttentionLib.model.operating_point import OperatingPoint
@@ -28,7 +28,7 @@ class Mistake:
 
 
 def mistakes(
-    outcome: Outcome, result: Result, true_lesions: sitk.Image, point: OperatingPoint
+    outcome: ExamOutcome, result: Result, true_lesions: sitk.Image, point: OperatingPoint
 ) -> list[Mistake]:
     """Draw each mistake that the product makes at an operating point."""
     exam = result.exam

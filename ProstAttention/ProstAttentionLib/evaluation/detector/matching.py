@@ -7,15 +7,15 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.points import MarkedPoint
 from ProstAttentionLib.detection.candidates import sizeable_regions
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.detector.outcomes import (
     HIT_SHARE,
     Detection,
+    ExamOutcome,
     GlandOutcome,
-    Outcome,
     TrueLesion,
 )
 from ProstAttentionLib.imaging.anatomy import zone_of
@@ -76,10 +76,10 @@ class Truth:
 
 
 def compare(
-    member: Member, truth: Truth, result: Result | None, points: Sequence[MarkedPoint] = ()
-) -> Outcome:
+    case: Case, truth: Truth, result: Result | None, points: Sequence[MarkedPoint] = ()
+) -> ExamOutcome:
     """Score a result, or the lack of one."""
-    significant = None if member.case_isup is None else member.case_isup > 1
+    significant = None if case.case_isup is None else case.case_isup > 1
     if any(lesion.significant for lesion in truth.lesions):
         significant = True
     elif significant is None and truth.is_complete and not truth.has_uncertain:
@@ -88,10 +88,10 @@ def compare(
     outlined = truth.is_complete and (
         not significant or any(lesion.significant for lesion in truth.lesions)
     )
-    outcome = Outcome(
-        member.id,
-        member.patient,
-        gland=_gland_outcome(truth, result, member.gland_by),
+    outcome = ExamOutcome(
+        case.id,
+        case.patient,
+        gland=_gland_outcome(truth, result, case.gland_by),
         lesions=tuple(truth.lesions) if outlined else None,
         significant=significant,
         has_zones=truth.zones is not None,
@@ -110,8 +110,8 @@ def compare(
 
 
 def _with_paper_maps(
-    outcome: Outcome, truth: Truth, result: Result, points: Sequence[MarkedPoint]
-) -> Outcome:
+    outcome: ExamOutcome, truth: Truth, result: Result, points: Sequence[MarkedPoint]
+) -> ExamOutcome:
     """Add the clusters of the CS and GS lesion maps, and the PROSTATEx-2 grade at each point."""
     prediction, grid = result.prediction, truth.grid
     if result.gleason_map is None or prediction is None:

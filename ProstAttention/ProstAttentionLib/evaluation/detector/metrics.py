@@ -10,7 +10,7 @@ from typing import Any
 from ProstAttentionLib.evaluation import figures, grading
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.detector import froc, picai_metrics
-from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.operating_point import OperatingPoint
 
@@ -20,7 +20,9 @@ FP_RATES = (0.5, 1.0, 1.5, 2.0)
 _ZONES = ("PZ", "TZ")
 
 
-def cohort_metrics(outcomes: Sequence[Outcome], point: OperatingPoint, *, graded: bool) -> Metrics:
+def cohort_metrics(
+    outcomes: Sequence[ExamOutcome], point: OperatingPoint, *, graded: bool
+) -> Metrics:
     """Compute every figure, each from the exams whose truth it needs."""
     outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
     return {
@@ -34,7 +36,7 @@ def cohort_metrics(outcomes: Sequence[Outcome], point: OperatingPoint, *, graded
     }
 
 
-def _gland_metrics(outcomes: Sequence[Outcome]) -> Metrics:
+def _gland_metrics(outcomes: Sequence[ExamOutcome]) -> Metrics:
     glands = [(one.patient, one.gland) for one in outcomes if one.gland]
 
     def mean_of(name: str, outlined_by: str | None = None) -> Metrics:
@@ -55,7 +57,7 @@ def _gland_metrics(outcomes: Sequence[Outcome]) -> Metrics:
     }
 
 
-def _shown(outlined: Sequence[Outcome], point: OperatingPoint) -> Metrics:
+def _shown(outlined: Sequence[ExamOutcome], point: OperatingPoint) -> Metrics:
     """Evaluate exactly what the product shows at one setting."""
     tallies = [froc.product_tally(outcome) for outcome in outlined]
     curve = froc.curve(tallies, "")
@@ -91,8 +93,10 @@ def _shown(outlined: Sequence[Outcome], point: OperatingPoint) -> Metrics:
     }
 
 
-def _curves(outlined: Sequence[Outcome], *, graded: bool) -> Metrics:
-    def measure(tally: Callable[[Outcome], froc.Tally], exams: Sequence[Outcome]) -> Metrics:
+def _curves(outlined: Sequence[ExamOutcome], *, graded: bool) -> Metrics:
+    def measure(
+        tally: Callable[[ExamOutcome], froc.Tally], exams: Sequence[ExamOutcome]
+    ) -> Metrics:
         tallies = [tally(outcome) for outcome in exams]
         curve = froc.curve(tallies, "")
         return {
@@ -115,8 +119,8 @@ def _curves(outlined: Sequence[Outcome], *, graded: bool) -> Metrics:
     return curves
 
 
-def _grade_metrics(outcomes: Sequence[Outcome]) -> Metrics:
-    protocols: dict[str, Callable[[Outcome], Sequence[grading.GradePair]]] = {
+def _grade_metrics(outcomes: Sequence[ExamOutcome]) -> Metrics:
+    protocols: dict[str, Callable[[ExamOutcome], Sequence[grading.GradePair]]] = {
         "grade_kappa": lambda one: grading.grade_pairs(one, one.candidates, with_missed=False),
         "paper_kappa": lambda one: grading.grade_pairs(one, one.gs_clusters, with_missed=False),
         "paper_kappa_with_missed": lambda one: grading.grade_pairs(

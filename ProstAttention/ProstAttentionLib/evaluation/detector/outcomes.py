@@ -57,7 +57,7 @@ class GlandOutcome:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExamOutcome:
     """None always means that the truth is unknown."""
 
     id: str

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import average_precision_score
 
 from ProstAttentionLib.evaluation.bootstrap import Figure, bootstrap
-from ProstAttentionLib.evaluation.detector.outcomes import Outcome
+from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.evaluation.figures import among_patients, auc, auc_figure
 
 _LEAST_IOU = 0.1
@@ -17,12 +17,12 @@ Match = tuple[bool, float]
 """Whether it is a true lesion, and its score: 0 for a lesion that was missed."""
 
 
-def patient_auroc(outcomes: Sequence[Outcome]) -> float:
+def patient_auroc(outcomes: Sequence[ExamOutcome]) -> float:
     """Rank exams by their best candidate. NaN unless both classes occur."""
     return float(auc(*_ranking(outcomes)))
 
 
-def patient_auroc_figure(outcomes: Sequence[Outcome]) -> Figure:
+def patient_auroc_figure(outcomes: Sequence[ExamOutcome]) -> Figure:
     """Return it with its interval. A refused exam misses its cancer, but clears no one."""
     ranked = [
         one for one in outcomes if one.significant or (one.significant is False and not one.refusal)
@@ -30,20 +30,20 @@ def patient_auroc_figure(outcomes: Sequence[Outcome]) -> Figure:
     return auc_figure([one.patient for one in ranked], *_ranking(ranked))
 
 
-def _ranking(outcomes: Sequence[Outcome]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def _ranking(outcomes: Sequence[ExamOutcome]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     truth = [bool(outcome.significant) for outcome in outcomes]
     scores = [max((one.score for one in outcome.candidates), default=0.0) for outcome in outcomes]
     return np.array(truth, np.intp), np.array(scores)
 
 
-def average_precision_figure(outlined: Sequence[Outcome]) -> Figure:
+def average_precision_figure(outlined: Sequence[ExamOutcome]) -> Figure:
     """Return the average precision with its interval, at least a binomial one as Boyd's is."""
     exams = [(one.patient, matches(one)) for one in outlined]
     with_lesions = (patient for patient, found in exams if any(true for true, _ in found))
     return bootstrap(exams, average_precision, among_patients(with_lesions))
 
 
-def matches(outcome: Outcome) -> list[Match]:
+def matches(outcome: ExamOutcome) -> list[Match]:
     """Pair candidates with significant lesions one to one, by intersection over union."""
     lesions = [(i, lesion) for i, lesion in enumerate(outcome.lesions or ()) if lesion.significant]
     iou = np.zeros((len(lesions), len(outcome.candidates)))

@@ -53,7 +53,7 @@ def open_network(model: Model, name: str, backend: str, device: str) -> OpenNetw
         raise InputError(
             f"Choose a back end from {', '.join(BACKENDS)} and a device from {', '.join(DEVICES)}."
         )
-    architecture = getattr(model.manifest, name).architecture
+    architecture = getattr(model.config, name).architecture
     file_name = f"{name}.{'onnx' if backend == 'onnx' else 'safetensors'}"
     forward, used = _reuse_or_open(model, file_name, architecture, device)
     by_slice = (backend, used) == ("onnx", "cpu") and not architecture.is_volumetric
@@ -67,14 +67,14 @@ def open_classifier(model: Model, file_name: str) -> Forward:
 
 def check_runnable(model: Model, backend: str, device: str) -> None:
     """Raise now what a broken model or an absent GPU would raise for every exam of a cohort."""
-    for name in ("network", "locator") if model.manifest.locator else ("network",):
+    for name in ("network", "locator") if model.config.locator else ("network",):
         open_network(model, name, backend, device)
     open_classifiers(model)
 
 
 def open_classifiers(model: Model) -> None:
     """Open the network of each classifier that readers see."""
-    for classifier in model.manifest.classifiers:
+    for classifier in model.config.classifiers:
         if classifier.svm is None and not classifier.research_only:
             open_classifier(model, classifier.file_name)
 
@@ -84,7 +84,7 @@ def _reuse_or_open(
 ) -> tuple[Forward, str]:
     path = model.folder / file_name
     state = (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
-    key = (path, state, model.manifest.version, device)
+    key = (path, state, model.config.version, device)
     if key not in _recent:
         _recent[key] = _open(model, file_name, architecture, device)
         if len(_recent) > _NETWORKS_KEPT_OPEN:
@@ -96,7 +96,7 @@ def _open(
     model: Model, file_name: str, architecture: Architecture | None, device: str
 ) -> tuple[Forward, str]:
     weights, is_onnx = model.read(file_name), file_name.endswith(".onnx")
-    members, lift = model.manifest.members, model.manifest.lift
+    members, lift = model.config.members, model.config.lift
     try:
         if is_onnx or architecture is None:
             from ProstAttentionLib.model.network import onnx_backend

@@ -14,7 +14,7 @@ from ProstAttentionLib.reading.dicom.choice import choose_dwi
 from ProstAttentionLib.reading.dicom.files import Flaw
 from ProstAttentionLib.reading.dicom.frames import Frame
 from ProstAttentionLib.reading.dicom.roles import is_calculated, is_dwi, why_not_a_stack
-from ProstAttentionLib.reading.dicom.scaling import Scale
+from ProstAttentionLib.reading.dicom.scaling import Rescaling
 from ProstAttentionLib.reading.dicom.stack import Series
 from ProstAttentionLib.reading.dicom.volumes import flawed, read_b_value
 
@@ -85,7 +85,7 @@ def _without_gain(frame: Frame, series: Series) -> Frame:
     if frame.gain is None or math.isnan(frame.gain):
         raise flawed(series, Flaw("has no valid Philips scale slope (2005,100E)"))
     offset = frame.scale.intercept / frame.scale.slope
-    return replace(frame, scale=Scale(1 / frame.gain, offset / frame.gain))
+    return replace(frame, scale=Rescaling(1 / frame.gain, offset / frame.gain))
 
 
 def _dwi(found: Sequence[Series]) -> list[Series]:

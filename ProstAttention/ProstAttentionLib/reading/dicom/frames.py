@@ -17,7 +17,12 @@ from ProstAttentionLib.reading.dicom.attributes import (
     words,
 )
 from ProstAttentionLib.reading.dicom.b_values import b_value_of, vendor_of
-from ProstAttentionLib.reading.dicom.scaling import Scale, mapped_quantity, philips_gain, scale_of
+from ProstAttentionLib.reading.dicom.scaling import (
+    Rescaling,
+    mapped_quantity,
+    philips_gain,
+    scale_of,
+)
 
 _MACROS = (
     "PlanePositionSequence",
@@ -58,7 +63,7 @@ class Frame:
     """Between columns, then between rows: the reverse of DICOM's order."""
     size: tuple[int, int]
     slice_step_mm: float | None
-    scale: Scale
+    scale: Rescaling
     gain: float | None
     """What Philips multiplied the signal by, which differs from scan to scan. NaN if unreadable."""
     image_type: frozenset[str]

@@ -30,7 +30,7 @@ _PREFIX_EXPONENTS = {"": 0, "c": -2, "m": -3}
 
 
 @dataclass(frozen=True)
-class Scale:
+class Rescaling:
     """A real value is the stored one times the slope, plus the intercept."""
 
     slope: float = 1.0
@@ -38,21 +38,21 @@ class Scale:
     is_stated: bool = True
 
 
-def scale_of(places: Places, vendor: str) -> Scale:
+def scale_of(places: Places, vendor: str) -> Rescaling:
     """Return the scale that gives an image's real values. Raises if it is unreadable."""
     rescale = _linear(places, "RescaleSlope", "RescaleIntercept")
     mappings = items(places, "RealWorldValueMappingSequence")
     for mapping in mappings:
         if (factor := _unit_factor(mapping)) is not None:
             scale = _mapped(mapping)
-            return Scale(scale.slope * factor, scale.intercept * factor)
-    if mappings and rescale in (None, Scale()):
+            return Rescaling(scale.slope * factor, scale.intercept * factor)
+    if mappings and rescale in (None, Rescaling()):
         return _mapped(mappings[0])
     if rescale is None and items(places, "ModalityLUTSequence"):
         raise _by_table()
     if rescale is None and vendor in ("PHILIPS", ""):
         rescale = _linear(places, _PHILIPS_SLOPE, _PHILIPS_INTERCEPT)
-    return rescale or Scale(is_stated=False)
+    return rescale or Rescaling(is_stated=False)
 
 
 def philips_gain(places: Places) -> float | None:
@@ -83,17 +83,17 @@ def mapped_quantity(places: Places) -> frozenset[str]:
     return frozenset({"OTHER_MAP"} if codes and not is_diffusivity else ())
 
 
-def _linear(places: Places, slope: str | Private, intercept: str | Private) -> Scale | None:
+def _linear(places: Places, slope: str | Private, intercept: str | Private) -> Rescaling | None:
     if not numbers(places, slope):
         return None
     (factor,) = required_numbers(places, slope, 1)
     if factor <= 0:
         raise invalid(slope)
     (offset,) = required_numbers(places, intercept, 1) if numbers(places, intercept) else (0.0,)
-    return Scale(factor, offset)
+    return Rescaling(factor, offset)
 
 
-def _mapped(mapping: Dataset) -> Scale:
+def _mapped(mapping: Dataset) -> Rescaling:
     if scale := _linear([mapping], "RealWorldValueSlope", "RealWorldValueIntercept"):
         return scale
     raise _by_table() if "RealWorldValueLUTData" in mapping else invalid("RealWorldValueSlope")

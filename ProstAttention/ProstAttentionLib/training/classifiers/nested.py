@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
-from ProstAttentionLib.cohort.labelled_lesion import Finding
+from ProstAttentionLib.cohort.labelled_lesion import LabelledLesion
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.evaluation.classifiers.classification import (
     Answers,
@@ -23,7 +23,7 @@ _SLOPES = (0.05, 20.0)
 _BIAS_PENALTY = 0.01
 
 
-def whole_sample(findings: Sequence[Finding], question: Question) -> Sample:
+def whole_sample(findings: Sequence[LabelledLesion], question: Question) -> Sample:
     """Describe all the findings. Copies of one image go to one patient, and so into one fold."""
     same = merge_patients((one.patient, one.fingerprint) for one in findings)
     truth = np.array([one.labels[question] for one in findings], np.intp)
@@ -34,7 +34,7 @@ def whole_sample(findings: Sequence[Finding], question: Question) -> Sample:
 
 def cross_validate(  # noqa: PLR0913
     learner: Learner,
-    findings: Sequence[Finding],
+    findings: Sequence[LabelledLesion],
     question: Question,
     scale: Scale,
     *,

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ProstAttentionLib.cohort.labelled_lesion import Finding
+from ProstAttentionLib.cohort.labelled_lesion import LabelledLesion
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.classifiers.classification import classifier_metrics
 from ProstAttentionLib.evaluation.classifiers.evaluate import write_classifier_evaluation
-from ProstAttentionLib.evaluation.classifiers.finding_sources import Source
+from ProstAttentionLib.evaluation.classifiers.finding_sources import LesionSource
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
 from ProstAttentionLib.model.classifier import Classifier, Evidence, Family, Question, View
 from ProstAttentionLib.model.folder import check_new_model_folder, save_model
@@ -18,13 +18,13 @@ from ProstAttentionLib.model.provenance import Estimate, Provenance
 from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Learner
 from ProstAttentionLib.training.classifiers.nested import cross_validate, fit_decision, whole_sample
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
-from ProstAttentionLib.training.metadata import Labelling
+from ProstAttentionLib.training.metadata import ModelMetadata
 
 
 def train_classifier(
-    source: Source,
+    source: LesionSource,
     plan: ClassifierPlan,
-    labelling: Labelling,
+    metadata: ModelMetadata,
     folder: Path,
     report: Callable[[str], None],
 ) -> Metrics:
@@ -52,32 +52,30 @@ def train_classifier(
         fitted = learner.fit(sample, plan.seed)
     measured = classifier_metrics(answers)
     marks = tuple(sorted({finding.fingerprint for finding in findings}))
-    data = f"{len(findings)} findings of {labelling.cohort}"
+    data = f"{len(findings)} findings of {metadata.cohort}"
     classifier = Classifier(
         plan.family,
         question,
         view,
         fit_decision(fitted.held_out, sample.truth),
-        _evidence(measured, labelling),
-        Provenance(data, labelling.licence, plan.describe(), marks),
+        _evidence(measured, metadata),
+        Provenance(data, metadata.licence, plan.describe(), marks),
         fitted.svm,
         # PI-RADS is the reader's alone to give.
         research_only=plan.research_only or question is Question.PIRADS,
     )
     if fitted.onnx is not None:
         files[classifier.file_name] = fitted.onnx()
-    others = [one for one in source.model.manifest.classifiers if one.name != classifier.name]
-    manifest = replace(
-        source.model.manifest, name=labelling.name, classifiers=(classifier, *others)
-    )
-    model = save_model(folder, manifest, files)
+    others = [one for one in source.model.config.classifiers if one.name != classifier.name]
+    config = replace(source.model.config, name=metadata.name, classifiers=(classifier, *others))
+    model = save_model(folder, config, files)
     notes.append(classifier.describe())
     return write_classifier_evaluation(
-        model.manifest, {classifier.name: measured}, notes, folder / "out-of-fold"
+        model.config, {classifier.name: measured}, notes, folder / "out-of-fold"
     )
 
 
-def new_learner(plan: ClassifierPlan, findings: Sequence[Finding], view: View) -> Learner:
+def new_learner(plan: ClassifierPlan, findings: Sequence[LabelledLesion], view: View) -> Learner:
     """Prepare a plan's method. Radiomics must work where torch is absent."""
     cutouts = [finding.cutout for finding in findings]
     if plan.family is Family.RADIOMICS:
@@ -89,7 +87,7 @@ def new_learner(plan: ClassifierPlan, findings: Sequence[Finding], view: View) -
     return XmasNetLearner(cutouts, view, plan.question, plan.width, plan.epochs)
 
 
-def _check_enough(findings: Sequence[Finding], plan: ClassifierPlan) -> None:
+def _check_enough(findings: Sequence[LabelledLesion], plan: ClassifierPlan) -> None:
     """Every inner fold needs patients of two classes to learn from."""
     needed, question = max(plan.folds, 2 * INNER_FOLDS), plan.question
     highest: dict[str, int] = {}
@@ -108,7 +106,7 @@ def _check_enough(findings: Sequence[Finding], plan: ClassifierPlan) -> None:
         )
 
 
-def _evidence(measured: Metrics, labelling: Labelling) -> Evidence:
+def _evidence(measured: Metrics, metadata: ModelMetadata) -> Evidence:
     figure = measured["figure"]
     return Evidence(
         Estimate(figure["value"], figure["low"], figure["high"]),
@@ -117,7 +115,7 @@ def _evidence(measured: Metrics, labelling: Labelling) -> Evidence:
         cropped=measured["cropped"],
         findings=figure["count"],
         patients=figure["patients"],
-        cohort=f"{labelling.cohort} (which guided development)"
-        if labelling.guided_development
-        else labelling.cohort,
+        cohort=f"{metadata.cohort} (which guided development)"
+        if metadata.guided_development
+        else metadata.cohort,
     )

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.evaluation.detector.assessment import Settings, assess
+from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
 from ProstAttentionLib.evaluation.detector.calibrate import calibrated
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
 from ProstAttentionLib.evaluation.folder import check_evaluation_folder, write_evaluation
@@ -15,20 +15,20 @@ from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.imaging.reference import UNGRADED
 from ProstAttentionLib.model.folder import (
     CandidateRule,
-    Manifest,
+    ModelConfig,
     check_new_model_folder,
 )
 from ProstAttentionLib.model.operating_point import DEFAULT_FP_PER_PATIENT, UNCALIBRATED
 from ProstAttentionLib.model.provenance import Provenance
 from ProstAttentionLib.training.detector.folds import assign_folds
-from ProstAttentionLib.training.detector.loop import Job
+from ProstAttentionLib.training.detector.loop import FitTask
 from ProstAttentionLib.training.detector.plan import FINAL_BUDGET, FINAL_RATE, Plan
 from ProstAttentionLib.training.detector.presets import Method
 from ProstAttentionLib.training.detector.samples import Sources
 from ProstAttentionLib.training.detector.starting_point import starting_point
 from ProstAttentionLib.training.detector.workers import fit_all
 from ProstAttentionLib.training.detector.workspace import WORKSPACE_NAME, Workspace
-from ProstAttentionLib.training.metadata import Labelling
+from ProstAttentionLib.training.metadata import ModelMetadata
 from ProstAttentionLib.training.model_writer import write_model
 
 _RULES = {
@@ -46,30 +46,30 @@ class CrossValidation:
     """One training run, which continues where it stopped if it is started again."""
 
     def __init__(
-        self, members: Sequence[Member], folder: Path, plan: Plan, report: Callable[[str], None]
+        self, cases: Sequence[Case], folder: Path, plan: Plan, report: Callable[[str], None]
     ) -> None:
         self._folder, self._plan, self._report = folder, plan, report
         self._start = starting_point(plan)
-        self._recipes = plan.recipes(self._start.model.manifest if self._start else None)
+        self._recipes = plan.recipes(self._start.model.config if self._start else None)
         self._workspace = Workspace(folder / WORKSPACE_NAME, self._recipes)
         if not self._workspace.folder.exists():
             check_new_model_folder(folder)
         check_evaluation_folder(folder / _EVALUATION_NAME)
-        self._workspace.claim(plan, members)
-        self._entries = self._workspace.add_all(members, report)
-        usable = [member for member in members if member.id in self._entries]
+        self._workspace.claim(plan, cases)
+        self._entries = self._workspace.add_all(cases, report)
+        usable = [case for case in cases if case.id in self._entries]
         patients = merge_patients((m.patient, self._entries[m.id].fingerprint) for m in usable)
-        self._members = [replace(one, patient=patients[one.patient]) for one in usable]
-        self._fold_of = assign_folds(self._grades(self._members), plan.folds, plan.seed)
+        self._cases = [replace(one, patient=patients[one.patient]) for one in usable]
+        self._fold_of = assign_folds(self._grades(self._cases), plan.folds, plan.seed)
         self._check_cohort()
 
-    def run(self, labelling: Labelling, device: str, at_once: int = 1) -> Metrics:
+    def run(self, metadata: ModelMetadata, device: str, at_once: int = 1) -> Metrics:
         """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
         folds = range(self._plan.folds)
-        if alone := sum(not self._entries[one.id].has_adc for one in self._members):
+        if alone := sum(not self._entries[one.id].has_adc for one in self._cases):
             self._report(f"Exams with a T2w alone, which take no part in the curve: {alone}")
         self._report(f"Training {len(folds)} folds on the {'CPU' if device == 'cpu' else 'GPU'}")
-        jobs: dict[str, Job] = {}
+        jobs: dict[str, FitTask] = {}
         for name in self._recipes:
             jobs |= {f"Fold {fold + 1} {name}": self._job(name, fold, device) for fold in folds}
             jobs[f"Final {name}"] = self._final_job(name, device)
@@ -78,83 +78,83 @@ class CrossValidation:
         models = [
             write_model(
                 self._workspace.fold_model(fold),
-                self._manifest(labelling, self._training(fold), fold),
+                self._config(metadata, self._training(fold), fold),
                 {name: [fitted[f"Fold {fold + 1} {name}"]] for name in self._recipes},
             )
             for fold in folds
         ]
-        cases = [(member, models[self._fold_of[member.patient]]) for member in self._measurable()]
-        settings = Settings(device="cpu", report=self._report)
-        manifest = calibrated(
-            self._manifest(labelling, self._trainable(self._members), 0),
-            assess(cases, settings).outcomes,
-            labelling.cohort,
-            guided_development=labelling.guided_development,
+        pairings = [(case, models[self._fold_of[case.patient]]) for case in self._measurable()]
+        settings = AssessmentOptions(device="cpu", report=self._report)
+        config = calibrated(
+            self._config(metadata, self._trainable(self._cases), 0),
+            assess(pairings, settings).outcomes,
+            metadata.cohort,
+            guided_development=metadata.guided_development,
         )
-        manifest = replace(manifest, calibration=replace(manifest.calibration, of_folds=True))
+        config = replace(config, calibration=replace(config.calibration, of_folds=True))
         networks = {name: [fitted[f"Final {name}"]] for name in self._recipes}
-        model = write_model(self._folder, manifest, networks)
+        model = write_model(self._folder, config, networks)
         # Which candidates are mistakes depends on the threshold, which the first pass gave.
-        point = manifest.calibration.at_false_positives(DEFAULT_FP_PER_PATIENT)
-        assessment = assess(cases, replace(settings, gallery_at=point))
-        return write_evaluation(assessment, model.manifest, point, self._folder / _EVALUATION_NAME)
+        point = config.calibration.at_false_positives(DEFAULT_FP_PER_PATIENT)
+        assessment = assess(pairings, replace(settings, gallery_at=point))
+        return write_evaluation(assessment, model.config, point, self._folder / _EVALUATION_NAME)
 
     def _check_cohort(self) -> None:
-        paired = [one for one in self._trainable(self._members) if self._entries[one.id].has_adc]
+        paired = [one for one in self._trainable(self._cases) if self._entries[one.id].has_adc]
         if len(self._grades(paired)) <= self._plan.folds:
             raise InputError(
                 f"Training {self._plan.folds} folds needs more than {self._plan.folds} patients "
                 "with a T2w, an ADC and a gland outline; add exams, or use fewer folds."
             )
-        seen = self._seen_patients(self._members)
-        if not any(self._entries[m.id].calibrates and m.patient not in seen for m in self._members):
+        seen = self._seen_patients(self._cases)
+        if not any(self._entries[m.id].calibrates and m.patient not in seen for m in self._cases):
             raise InputError(
                 "Calibration needs a real exam with an ADC and a significant lesion outlined, of a "
                 "patient whom the model to start from, if any, has not seen; add one."
             )
 
-    def _seen_patients(self, members: Sequence[Member]) -> set[str]:
+    def _seen_patients(self, cases: Sequence[Case]) -> set[str]:
         """Return the patients of whom their own fold's starting weights saw one of these exams."""
         return {
             one.patient
-            for one in members
+            for one in cases
             if self._entries[one.id].fingerprint in self._seen_by(self._fold_of[one.patient])
         }
 
-    def _measurable(self) -> list[Member]:
+    def _measurable(self) -> list[Case]:
         """Return the exams with an ADC, without the patients who were seen on a T2w alone."""
-        alone = [one for one in self._members if not self._entries[one.id].has_adc]
+        alone = [one for one in self._cases if not self._entries[one.id].has_adc]
         seen = self._seen_patients(alone)
-        return [m for m in self._members if self._entries[m.id].has_adc and m.patient not in seen]
+        return [m for m in self._cases if self._entries[m.id].has_adc and m.patient not in seen]
 
     def _seen_by(self, fold: int) -> tuple[str, ...]:
         return self._start.seen_by(fold) if self._start else ()
 
-    def _grades(self, members: Sequence[Member]) -> dict[str, int]:
+    def _grades(self, cases: Sequence[Case]) -> dict[str, int]:
         # In rising order, so that each patient is left with their highest grade.
-        rising = sorted(members, key=self._rank)
-        return {member.patient: self._rank(member) for member in rising}
+        rising = sorted(cases, key=self._rank)
+        return {case.patient: self._rank(case) for case in rising}
 
-    def _rank(self, member: Member) -> int:
+    def _rank(self, case: Case) -> int:
         """Order exams by their use and then their grade, so that each kind is shared out."""
-        entry = self._entries[member.id]
+        entry = self._entries[case.id]
         return entry.grade + 2 * UNGRADED * (2 * entry.has_scans + entry.has_adc)
 
-    def _trainable(self, members: Sequence[Member]) -> list[Member]:
+    def _trainable(self, cases: Sequence[Case]) -> list[Case]:
         # The published recipes have no way to learn from a T2w alone.
         needs_adc = self._recipes["network"].method is not Method.OURS
-        entries = ((member, self._entries[member.id]) for member in members)
+        entries = ((case, self._entries[case.id]) for case in cases)
         return [
             one for one, entry in entries if entry.has_scans and (entry.has_adc or not needs_adc)
         ]
 
-    def _training(self, fold: int) -> list[Member]:
-        return self._trainable([one for one in self._members if self._fold_of[one.patient] != fold])
+    def _training(self, fold: int) -> list[Case]:
+        return self._trainable([one for one in self._cases if self._fold_of[one.patient] != fold])
 
-    def _final_job(self, name: str, device: str) -> Job:
+    def _final_job(self, name: str, device: str) -> FitTask:
         """Train the first fold's network further, on every exam."""
         first = self._job(name, 0, device)
-        job = self._job(name, 0, device, self._trainable(self._members))
+        job = self._job(name, 0, device, self._trainable(self._cases))
         recipe = replace(
             job.recipe,
             epochs=max(1, round(job.recipe.epochs * FINAL_BUDGET)),
@@ -170,20 +170,20 @@ class CrossValidation:
             follows=first.checkpoint,
         )
 
-    def _job(self, name: str, fold: int, device: str, members: Sequence[Member] = ()) -> Job:
-        recipe, members = self._recipes[name], members or self._training(fold)
-        validating: list[Member] = []
+    def _job(self, name: str, fold: int, device: str, cases: Sequence[Case] = ()) -> FitTask:
+        recipe, cases = self._recipes[name], cases or self._training(fold)
+        validating: list[Case] = []
         if recipe.method is Method.PAPER:
             # The paper picks its weights on the held-out fold, which would flatter the curve.
-            parts = assign_folds(self._grades(members), _VALIDATION_PARTS, self._plan.seed)
-            validating = [member for member in members if parts[member.patient] == 1]
+            parts = assign_folds(self._grades(cases), _VALIDATION_PARTS, self._plan.seed)
+            validating = [case for case in cases if parts[case.patient] == 1]
         start = self._start
         simulating = recipe.simulate_lesions and recipe.method is Method.OURS
         scans: dict[bool, list[Path]] = {True: [], False: []}
-        for one in members:
+        for one in cases:
             if one not in validating:
                 scans[self._entries[one.id].has_adc].append(self._workspace.scan(one, name))
-        return Job(
+        return FitTask(
             recipe,
             Sources(
                 scans[True], scans[False], self._workspace.phantoms(name) if simulating else ()
@@ -192,34 +192,34 @@ class CrossValidation:
             # A run that is continued must not be shown the same simulated scans again.
             seed=self._plan.seed * 1000
             + fold
-            + (int(start.model.manifest.version, 16) if start else 0),
-            validation=[self._workspace.scan(member, name) for member in validating],
+            + (int(start.model.config.version, 16) if start else 0),
+            validation=[self._workspace.scan(case, name) for case in validating],
             minutes=self._plan.minutes_for(name),
             start_from=start.weights(name, fold) if start else None,
             device=device,
         )
 
-    def _manifest(self, labelling: Labelling, members: Sequence[Member], fold: int) -> Manifest:
+    def _config(self, metadata: ModelMetadata, cases: Sequence[Case], fold: int) -> ModelConfig:
         recipe, locator = self._recipes["network"], self._recipes.get("locator")
-        entries = [self._entries[member.id] for member in members]
+        entries = [self._entries[case.id] for case in cases]
         has_grades = recipe.simulate_lesions or any(0 < one.grade < UNGRADED for one in entries)
         has_grades &= not recipe.stage.architecture.is_volumetric
-        data = f"{len(members)} exams of {labelling.cohort}"
+        data = f"{len(cases)} exams of {metadata.cohort}"
         if alone := sum(not entry.has_adc for entry in entries):
             data += f", {alone} of them without an ADC"
         if recipe.simulate_lesions:
             data += ", with simulated lesions"
-        licence, plan = labelling.licence, self._plan
+        licence, plan = metadata.licence, self._plan
         budget = f"{plan.minutes:g} minutes" if plan.minutes else f"{recipe.epochs} epochs"
         method = f"preset {plan.preset}, {plan.folds} folds of {budget}, seed {plan.seed}"
         if self._start is not None:
-            earlier = self._start.model.manifest.provenance
+            earlier = self._start.model.config.provenance
             method += f"; after {earlier.recipe}"
             if (earlier.data, earlier.licence) != (data, licence):
                 data += f"; fine-tuned from {earlier.data}"
                 licence += f"; starting weights: {earlier.licence}"
-        return Manifest(
-            name=labelling.name,
+        return ModelConfig(
+            name=metadata.name,
             network=recipe.stage,
             locator=locator.stage if locator else None,
             members=1,

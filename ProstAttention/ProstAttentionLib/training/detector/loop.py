@@ -35,7 +35,7 @@ _DECAY_SHARE = 0.6
 
 
 @dataclass(frozen=True)
-class Job:
+class FitTask:
     """One network to fit."""
 
     recipe: Recipe
@@ -53,7 +53,7 @@ class Job:
 
 
 @dataclass
-class Status:
+class FitProgress:
     """How far a job has come."""
 
     rounds: int = 0
@@ -65,7 +65,7 @@ class Status:
     best_dice: float = -1.0
 
 
-def fit(job: Job, report: Callable[[Status], None] = lambda _: None) -> Segmenter:
+def fit(job: FitTask, report: Callable[[FitProgress], None] = lambda _: None) -> Segmenter:
     """Train to the end of the budget, continuing from the job's checkpoint if there is one."""
     trainer = _Trainer(job)
     while trainer.status.done < 1:
@@ -75,8 +75,8 @@ def fit(job: Job, report: Callable[[Status], None] = lambda _: None) -> Segmente
 
 
 class _Trainer:
-    def __init__(self, job: Job) -> None:
-        self.job, self.recipe, self.status = job, job.recipe, Status()
+    def __init__(self, job: FitTask) -> None:
+        self.job, self.recipe, self.status = job, job.recipe, FitProgress()
         self.device = torch.device(job.device)
         torch.manual_seed(job.seed)
         volumetric = job.recipe.stage.architecture.is_volumetric
@@ -90,7 +90,7 @@ class _Trainer:
             self.kept.load_state_dict(saved["kept"])
             for optimiser, state in zip(self.optimisers, saved["optimisers"], strict=True):
                 optimiser.load_state_dict(state)
-            self.status = Status(**saved["status"])
+            self.status = FitProgress(**saved["status"])
 
     @property
     def epoch(self) -> float:
@@ -180,7 +180,7 @@ class _Trainer:
             torch.save(state, draft)
 
 
-def _new_network(job: Job) -> Segmenter:
+def _new_network(job: FitTask) -> Segmenter:
     network = new_network(job.recipe.stage.architecture)
     if job.follows is not None:
         network.load_state_dict(torch.load(job.follows, "cpu", weights_only=True)["kept"])

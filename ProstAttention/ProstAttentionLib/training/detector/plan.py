@@ -6,7 +6,7 @@ from typing import Any
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.model.classifier import Family
-from ProstAttentionLib.model.folder import Manifest
+from ProstAttentionLib.model.folder import ModelConfig
 from ProstAttentionLib.model.network.stage import Stage
 from ProstAttentionLib.training.detector.presets import PRESETS, Recipe
 
@@ -43,7 +43,7 @@ class Plan:
         if self.seed < 0 or not all(b > 0 for b in (self.epochs, self.minutes) if b is not None):
             raise InputError("Epochs and minutes must be above 0, and the seed 0 or more.")
 
-    def recipes(self, start: Manifest | None = None) -> dict[str, Recipe]:
+    def recipes(self, start: ModelConfig | None = None) -> dict[str, Recipe]:
         """Return the recipe for the `network`, and for the `locator` if the preset has one."""
         preset = PRESETS[self.preset]
         if start is not None and not (

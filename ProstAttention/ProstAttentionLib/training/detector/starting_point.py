@@ -21,12 +21,12 @@ class StartingPoint:
 
     def seen_by(self, fold: int) -> tuple[str, ...]:
         """Return the fingerprints of the exams that a fold's starting weights have seen."""
-        return self.of_fold[fold].manifest.provenance.trained_on
+        return self.of_fold[fold].config.provenance.trained_on
 
     def weights(self, name: str, fold: int) -> dict[str, Tensor]:
         """Return a fold's starting weights for the `network` or the `locator`."""
         model = self.of_fold[fold]
-        architecture, members = getattr(model.manifest, name).architecture, model.manifest.members
+        architecture, members = getattr(model.config, name).architecture, model.config.members
         ensemble = load_ensemble(model.read(f"{name}.safetensors"), architecture, members)
         return ensemble.networks[fold % members].state_dict()
 

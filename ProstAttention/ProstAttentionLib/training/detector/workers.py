@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.model.network.segmenter import Segmenter
 from ProstAttentionLib.processes import exit_with_parent
-from ProstAttentionLib.training.detector.loop import Job, Status, fit
+from ProstAttentionLib.training.detector.loop import FitProgress, FitTask, fit
 
 _SECONDS_BETWEEN_LINES = 20
 
@@ -33,7 +33,7 @@ def training_device(device: str) -> str:
 
 
 def fit_all(
-    jobs: Mapping[str, Job], at_once: int, report: Callable[[str], None]
+    jobs: Mapping[str, FitTask], at_once: int, report: Callable[[str], None]
 ) -> dict[str, Segmenter]:
     """Fit each job, by name and in order. With `at_once` above 1, `report` must be picklable."""
     if at_once > 1:
@@ -62,14 +62,14 @@ def _start_worker(threads: int) -> None:
     exit_with_parent()
 
 
-def _finish(name: str, job: Job, report: Callable[[str], None]) -> None:
+def _finish(name: str, job: FitTask, report: Callable[[str], None]) -> None:
     _fit_with_progress(name, job, report)
 
 
-def _fit_with_progress(name: str, job: Job, report: Callable[[str], None]) -> Segmenter:
+def _fit_with_progress(name: str, job: FitTask, report: Callable[[str], None]) -> Segmenter:
     last_line = -float("inf")
 
-    def show(status: Status) -> None:
+    def show(status: FitProgress) -> None:
         nonlocal last_line
         if status.done >= 1 or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             last_line, done = time.monotonic(), min(status.done, 1)

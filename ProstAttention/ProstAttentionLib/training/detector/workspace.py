@@ -10,7 +10,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.cohort.case import Member
+from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.detector.matching import Truth, compare
 from ProstAttentionLib.files.atomic import staged_file
@@ -52,9 +52,9 @@ class Workspace:
     def __init__(self, folder: Path, recipes: Mapping[str, Recipe]) -> None:
         self.folder, self._recipes = folder, recipes
 
-    def claim(self, plan: Plan, members: Sequence[Member]) -> None:
+    def claim(self, plan: Plan, cases: Sequence[Case]) -> None:
         """Record what is being trained, or check that the run to be resumed was the same."""
-        keys = "".join(f"{member.patient}{_key(member)}" for member in members)
+        keys = "".join(f"{case.patient}{_key(case)}" for case in cases)
         recipes = {name: asdict(recipe) for name, recipe in self._recipes.items()}
         cohort = hashlib.sha256(keys.encode()).hexdigest()
         text = json.dumps({**asdict(plan), "recipes": recipes, "cohort": cohort}, default=str)
@@ -72,25 +72,25 @@ class Workspace:
         with staged_file(path) as draft:
             draft.write_text(text, "utf-8")
 
-    def add_all(self, members: Sequence[Member], report: Callable[[str], None]) -> dict[str, Entry]:
+    def add_all(self, cases: Sequence[Case], report: Callable[[str], None]) -> dict[str, Entry]:
         """Preprocess every exam that is not cached yet. Unusable ones are reported and omitted."""
         entries = {}
-        for place, member in enumerate(members, start=1):
-            path = self.folder / "cache" / f"{_key(member)}.json"
+        for place, case in enumerate(cases, start=1):
+            path = self.folder / "cache" / f"{_key(case)}.json"
             try:
                 if not path.exists():
-                    report(f"Preparing exam {place} of {len(members)}")
-                    entry = self._add(member)
+                    report(f"Preparing exam {place} of {len(cases)}")
+                    entry = self._add(case)
                     with staged_file(path) as draft:
                         draft.write_text(json.dumps(asdict(entry)), "utf-8")
-                entries[member.id] = from_json(Entry, json.loads(path.read_bytes()))
+                entries[case.id] = from_json(Entry, json.loads(path.read_bytes()))
             except InputError as error:
                 report(f"Exam {place} is left out. {error}")
         return entries
 
-    def scan(self, member: Member, name: str) -> Path:
+    def scan(self, case: Case, name: str) -> Path:
         """Return the path of an exam's scan for the `network` or the `locator`."""
-        return self._scan(_key(member), name)
+        return self._scan(_key(case), name)
 
     def phantoms(self, name: str) -> list[Path]:
         """Return scans of the phantom, so that the model also works on the demonstration."""
@@ -113,20 +113,20 @@ class Workspace:
         """Return the model folder of one fold alone."""
         return self.fold(number) / "model"
 
-    def _add(self, member: Member) -> Entry:
-        pair, reference = _read_images(member), member.read_reference()
+    def _add(self, case: Case) -> Entry:
+        pair, reference = _read_images(case), case.read_reference()
         exam = to_exam(pair)
-        lesions = compare(member, Truth(reference, Grid.of(pair.t2w)), None).lesions or ()
+        lesions = compare(case, Truth(reference, Grid.of(pair.t2w)), None).lesions or ()
         calibrates = pair.has_adc and not exam.simulated and any(one.significant for one in lesions)
         grade = UNKNOWN_GRADE
         if reference.lesions is not None:
             labels = sitk.GetArrayViewFromImage(reference.lesions)
             grade = int(labels[labels != UNCERTAIN].max(initial=0))
-            if grade < 2 <= (member.case_isup or 0):
+            if grade < 2 <= (case.case_isup or 0):
                 # The cancer that the biopsy found is not outlined, so no tissue is known benign.
                 grade, reference = UNKNOWN_GRADE, Reference(reference.gland, reference.zones)
         if reference.gland is not None:
-            self._save(_key(member), exam, reference)
+            self._save(_key(case), exam, reference)
         return Entry(exam.fingerprint, grade, reference.gland is not None, pair.has_adc, calibrates)
 
     def _save(self, key: str, exam: Exam, reference: Reference) -> None:
@@ -137,20 +137,20 @@ class Workspace:
         return self.folder / "cache" / f"{key}-{name}.npz"
 
 
-def _read_images(member: Member) -> ImagePair:
+def _read_images(case: Case) -> ImagePair:
     """Read both images, or the T2w of an exam that has nothing else."""
     try:
-        return member.read_images()
+        return case.read_images()
     except InputError:
-        if member.adc is None and member.problem is None:
+        if case.adc is None and case.problem is None:
             with suppress(InputError):
-                return read_t2w(member.t2w)
+                return read_t2w(case.t2w)
         raise
 
 
-def _key(member: Member) -> str:
+def _key(case: Case) -> str:
     """Name an exam's cache files. The name changes with its files, and never shows its ID."""
-    files = (value for value in vars(member).values() if isinstance(value, Path))
+    files = (value for value in vars(case).values() if isinstance(value, Path))
     states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in files if f.exists())]
-    facts = (member.id, member.case_isup, member.label_names, member.volumes)
+    facts = (case.id, case.case_isup, case.label_names, case.volumes)
     return hashlib.sha256(repr((*facts, states)).encode()).hexdigest()[:16]
