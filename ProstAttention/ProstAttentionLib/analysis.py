@@ -16,12 +16,14 @@ from ProstAttentionLib.detection.candidates import (
     lesion_probability,
     outline_anatomy,
 )
-from ProstAttentionLib.detection.prediction import Prediction, predict, t2w_shows_prostate
+from ProstAttentionLib.detection.network_predictor import NetworkPredictor
+from ProstAttentionLib.detection.prediction import Prediction, Predictor
 from ProstAttentionLib.errors import InputError, NoProstateError, NotAnAdcError
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.folder import Model, load_model
+from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.sources import ImageSource, read_pair
 from ProstAttentionLib.reading.standardise import to_exam
@@ -36,28 +38,30 @@ def analyze(  # noqa: PLR0913
     threshold: float | None = None,
     psa: float | None = None,
     model: Model | Path | str | None = None,
-    backend: str = "onnx",
-    device: str = "auto",
+    backend: Backend | str = Backend.ONNX,
+    device: Device | str = Device.AUTO,
+    predictor: Predictor | None = None,
     progress: Callable[[int, str], None] = lambda _percent, _step: None,
 ) -> Result:
     """Find the gland and its suspected lesions.
 
     `t2w` and `adc` are image files, DICOM series folders or SimpleITK images. Without `adc`,
     `t2w` is a DICOM study folder or a 4-D image. Raises `InputError` for input that cannot
-    give a trustworthy result.
+    give a trustworthy result. A `predictor` stands in for the model's networks.
     """
     model = model if isinstance(model, Model) else load_model(model)
     config = model.config
     operating_point = config.calibration.choose(fp_per_patient, threshold)
     check_psa(psa)
+    backend = Backend(backend)
+    predictor = predictor or NetworkPredictor(model, backend, Device(device))
 
     progress(10, "Reading the images")
     pair = t2w if isinstance(t2w, ImagePair) else read_pair(t2w, adc)
     progress(30, "Finding the gland and lesions")
-    exam, prediction = _predict_or_explain(pair, model, backend, device)
+    exam, prediction = _predict_or_explain(pair, predictor)
 
     progress(75, "Measuring")
-    exam = replace(exam, adc_shift_mm=prediction.adc_shift_mm, notes=exam.notes + prediction.notes)
     anatomy = outline_anatomy(exam, prediction)
     probability = lesion_probability(prediction, anatomy)
     groups = gleason_map(prediction, anatomy)
@@ -89,23 +93,15 @@ def analyze(  # noqa: PLR0913
     return replace(result, prediction=prediction)
 
 
-def _predict_or_explain(
-    pair: ImagePair, model: Model, backend: str, device: str
-) -> tuple[Exam, Prediction]:
-    """Predict. On failure, try the usual mistakes in reverse, to name the one that was made."""
+def _predict_or_explain(pair: ImagePair, predictor: Predictor) -> tuple[Exam, Prediction]:
+    """Predict. On failure, try the images in reverse, to name that usual mistake."""
     try:
-        exam = to_exam(pair)
-        return exam, predict(exam, model, backend, device)
+        return predictor.predict(to_exam(pair))
     except (NoProstateError, NotAnAdcError) as error:
         failure = error
     with suppress(InputError):
-        predict(to_exam(replace(pair, t2w=pair.adc, adc=pair.t2w)), model, backend, device)
+        predictor.predict(to_exam(replace(pair, t2w=pair.adc, adc=pair.t2w)))
         failure = NotAnAdcError("The T2w and the ADC are swapped; give the T2w first.")
-    if isinstance(failure, NoProstateError) and t2w_shows_prostate(exam, model, backend, device):
-        failure = NoProstateError(
-            "No prostate was found with this ADC although the T2w alone shows one, as happens "
-            "with high-b DWI or another exam's ADC; give this exam's ADC map."
-        )
     raise failure
 
 

@@ -49,7 +49,7 @@ def remeasure(
 
     Without the `model`, a second opinion stays only while its lesion's pixels are the same.
     """
-    exam = replace(exam, adc_shift_mm=findings.adc_shift_lps_mm)
+    exam = exam.with_adc_shifted(findings.adc_shift_lps_mm)
     anatomy = _anatomy(exam, outlines)
     known = {lesion.id: lesion for lesion in findings.lesions}
     lesions, voxels_by_id = [], {}

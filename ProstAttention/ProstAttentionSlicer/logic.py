@@ -13,6 +13,7 @@ from ProstAttentionLib.batch.status import ExamStatus
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.exam import SIMULATED_KEY
 from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.output.result_folder import load_result
 from ProstAttentionLib.reading.dicom.identity import check_one_study
 from ProstAttentionLib.reading.dicom.series import Listing
@@ -62,7 +63,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         *,
         fp_per_patient: float | None = None,
         model: Path | str | None = None,
-        device: str = "auto",
+        device: Device | str = Device.AUTO,
     ) -> SceneResult:
         """Analyse two volumes, show the result, and return it. This waits until it is done."""
         result = self.finish(self.start(t2w, adc, model=model, device=device))
@@ -76,7 +77,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         adc: VolumeNode,
         *,
         model: Path | str | None = None,
-        device: str = "auto",
+        device: Device | str = Device.AUTO,
     ) -> Run:
         """Start an analysis and return at once. Poll or cancel it through its `job`."""
         pair = image_pair(t2w, adc)
@@ -130,7 +131,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         fp_per_patient: float | None = None,
         exports: Collection[str] = (),
         model: Path | str | None = None,
-        device: str = "auto",
+        device: Device | str = Device.AUTO,
     ) -> BatchJob:
         """Start a batch and return at once."""
         _ensure_packages(device, exports)
@@ -253,8 +254,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         return centre or tuple(Grid.of(world_image(t2w)).middle_voxel_mm)
 
 
-def _ensure_packages(device: str, exports: Collection[str] = ()) -> None:
-    if device == "cuda":
+def _ensure_packages(device: Device | str, exports: Collection[str] = ()) -> None:
+    if Device(device) is Device.CUDA:
         packages.offer_gpu()
     packages.ensure(exports)
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from ProstAttentionLib import InputError, analyze
+from ProstAttentionLib.detection.prediction import Prediction
 from ProstAttentionLib.imaging.geometry import Grid
-from ProstAttentionLib.model.network import backends, onnx_backend, torch_backend
+from ProstAttentionLib.model.network import Device, backends, onnx_backend, torch_backend
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from support.images import array, assert_same_findings, dice, mirrored, with_voxels
@@ -105,3 +106,20 @@ def test_a_run_imports_nothing_heavy_and_turns_telemetry_off(tmp_path):
         [sys.executable, "-c", script], check=True, capture_output=True, text=True
     )
     assert output.stdout.splitlines()[-1] == "set() 1"
+
+
+def test_another_models_maps_stand_in_for_the_network(phantom):
+    class Truth:
+        def predict(self, exam):
+            grid = Grid.of(exam.t2w)
+            gland, lesions = (
+                (grid.labels(one) > 0).astype(np.float32)
+                for one in (phantom.reference.gland, phantom.reference.lesions)
+            )
+            classes = np.zeros((6, *gland.shape), np.float32)
+            classes[0], classes[4] = 1 - 0.9 * lesions, 0.9 * lesions
+            return exam, Prediction(grid, gland, None, classes, Device.CPU)
+
+    result = analyze(phantom.t2w, phantom.adc, predictor=Truth())
+    assert dice(phantom.reference.lesions, result.candidates) > 0.99
+    assert {lesion.gleason for lesion in result.findings.lesions} == {"4+3"}

@@ -151,7 +151,7 @@ def test_both_methods_train_into_one_model_that_gives_opinions(
     assert load_result(tmp_path / "result").findings == result.findings
     assert "ADC radiomics" in (tmp_path / "result/report.html").read_text("utf-8")
     outlines = Outlines(result.gland, {1: result.candidates == 1, 9: result.candidates == 1})
-    exam = replace(result.exam, adc_shift_mm=(0, 0, 0))
+    exam = result.exam.with_adc_shifted((0, 0, 0))
     revised = remeasure(result.findings, exam, outlines, model).findings
     assert revised.lesion(1).second_opinions == lesion.second_opinions
     assert len(revised.lesion(9).second_opinions) == len(lesion.second_opinions)

@@ -15,6 +15,7 @@ from ProstAttentionLib.files.atomic import settled
 from ProstAttentionLib.files.atomic.digests import folder_digests, has_content
 from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_psa
 from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.output.exports import failure_text
 from ProstAttentionLib.output.result_folder import (
     RESULT_NAME,
@@ -35,8 +36,8 @@ class BatchSettings:
     threshold: float | None = None
     exports: tuple[str, ...] = ()
     name_patient: bool = True
-    backend: str = "onnx"
-    device: str = "auto"
+    backend: Backend = Backend.ONNX
+    device: Device = Device.AUTO
 
     def digest(self, psa: float | None) -> str:
         """Identify all that decides a result's content. Where the networks run does not."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ProstAttentionLib.characterisation.radiomics.on_exam import lesion_radiomics
-from ProstAttentionLib.imaging.anatomy import Anatomy, sector, zone_of
+from ProstAttentionLib.imaging.anatomy import Anatomy, Level, Side, Zone, sector, zone_of
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
@@ -42,9 +42,9 @@ class LesionMeasurements:
     centroid_lps_mm: tuple[float, ...]
     target_lps_mm: tuple[float, ...]
     """The point deepest inside. A crescent's centroid may lie outside it."""
-    side: str
-    level: str
-    zone: str | None
+    side: Side
+    level: Level
+    zone: Zone | None
     sector: str | None
     position_in_slice: tuple[float, ...]
     adc_mean: float | None

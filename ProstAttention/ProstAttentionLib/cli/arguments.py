@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 from ProstAttentionLib import __version__
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.typed_numbers import PSA_IS_A_BOUND, parse_number, parse_psa
-from ProstAttentionLib.model.network import BACKENDS, DEVICES
+from ProstAttentionLib.model.network import Backend, Device
 
 _COHORT = (
     "a folder of exam folders or DICOM studies, an nnU-Net or Decathlon dataset, "
@@ -39,7 +39,9 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, purpose: str, *, output: bool = True) -> argparse.ArgumentParser:
         one = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
         one.add_argument("-o", "--output", type=_path, required=output, metavar="DIR")
-        one.add_argument("--device", type=str.lower, choices=DEVICES, default="auto")
+        one.add_argument(
+            "--device", type=Device, choices=list(map(str, Device)), default=Device.AUTO
+        )
         return one
 
     _add_demo(command("demo", "analyse a simulated exam"))
@@ -181,7 +183,9 @@ def _add_cohort_name(parser: argparse.ArgumentParser) -> None:
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=_path, metavar="DIR", help="default: the bundled model")
-    parser.add_argument("--backend", type=str.lower, choices=BACKENDS, default="onnx")
+    parser.add_argument(
+        "--backend", type=Backend, choices=list(map(str, Backend)), default=Backend.ONNX
+    )
 
 
 def _add_operating_point(parser: argparse.ArgumentParser) -> None:

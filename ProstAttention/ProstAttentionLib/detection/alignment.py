@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ProstAttentionLib.detection.preprocessing import Crop, adc_on
 from ProstAttentionLib.imaging.arrays import Mask, Volume
-from ProstAttentionLib.imaging.exam import NO_SHIFT, Exam
+from ProstAttentionLib.imaging.exam import NOT_ALIGNED, Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.regions import eroded
 
@@ -50,8 +50,7 @@ _FAINTEST_DETAIL = 0.05
 class AdcMatch:
     """The move that best lays the ADC over the T2w, and the evidence for it."""
 
-    shift_mm: tuple[float, ...] = NO_SHIFT
-    """In LPS."""
+    alignment: sitk.Transform = NOT_ALIGNED
     strength: float = 0.0
     """The correlation there, discounted in a small gland, where chance correlations are high."""
     is_mirrored: bool = False
@@ -60,9 +59,14 @@ class AdcMatch:
     """Whether the T2w has the detail to match on."""
 
     @property
+    def distance_mm(self) -> float:
+        """How far the ADC lies from the T2w."""
+        return math.hypot(*self.alignment.TransformPoint((0, 0, 0)))
+
+    @property
     def is_far(self) -> bool:
         """Whether the ADC lies farther off than in a usual exam."""
-        return math.hypot(*self.shift_mm) > _USUAL_MM
+        return self.distance_mm > _USUAL_MM
 
     @property
     def is_clear(self) -> bool:
@@ -74,7 +78,7 @@ class AdcMatch:
 def aligned(exam: Exam, images: Crop, gland: Mask) -> tuple[Exam, Crop]:
     """Return the exam and its crop with the ADC moved onto the T2w, if they clearly match."""
     match = match_adc(exam, images.grid, gland.astype(np.float32))
-    moved = replace(exam, adc_shift_mm=match.shift_mm if match.is_clear else NO_SHIFT)
+    moved = replace(exam, adc_alignment=match.alignment if match.is_clear else NOT_ALIGNED)
     return moved, replace(images, adc=adc_on(moved, images.grid))
 
 
@@ -92,7 +96,7 @@ def match_adc(exam: Exam, grid: Grid, gland: Volume) -> AdcMatch:
     core = eroded(fixed.values(grid.image(gland)) > 0.5, round(_RIM_MM / _PIXEL_MM)) & (t2w > 0)
     reach = np.ceil((_REACH_MM + _SLACK_MM) / np.array(fixed.spacing_mm)).astype(int)
     moving = _search_grid(fixed, reach, Grid.of(exam.adc).corners_of(measured)[0])
-    adc = adc_on(replace(exam, adc_shift_mm=NO_SHIFT), moving)
+    adc = adc_on(replace(exam, adc_alignment=NOT_ALIGNED), moving)
     if core.sum() * fixed.voxel_ml < _LEAST_MATCHED_ML or not adc.any():
         return AdcMatch()
 
@@ -102,8 +106,9 @@ def match_adc(exam: Exam, grid: Grid, gland: Volume) -> AdcMatch:
     if strength < _UNMISTAKABLE:
         # A gland is nearly symmetric, so its own ADC matches it a little even when mirrored.
         _, mirrored = _best_place(t2w_detail * core, adc_detail[..., ::-1], reach, fixed.voxel_ml)
+    offset_mm = (moving.to_patient(place[::-1]) - fixed.origin_mm).round(3)
     return AdcMatch(
-        tuple((fixed.origin_mm - moving.to_patient(place[::-1])).round(3).tolist()),
+        sitk.TranslationTransform(3, offset_mm.tolist()),
         strength,
         is_mirrored=mirrored > max(_MIRROR_GAIN * strength, _MIRROR_GAIN * _CLEAR_AFAR),
         is_testable=contrast >= _FAINTEST_DETAIL and exam.t2w.GetSpacing()[0] <= _COARSEST_T2W_MM,

@@ -67,7 +67,7 @@ def adc_on(exam: Exam, grid: Grid) -> Volume:
     Plain interpolation would blend padding into the tissue beside it and draw a dark rim that
     looks like cancer.
     """
-    grid = grid.moved(np.negative(exam.adc_shift_mm))
+    grid = grid.transformed(exam.adc_alignment)
     adc = grid.part_of(exam.adc)
     measured = grid.averages(sitk.Cast(adc > 0, sitk.sitkFloat32))
     # Just under a half, because grids often meet exactly half-way between two voxels.

@@ -1,6 +1,7 @@
 """The gland on the T2w's voxels, and where in it a point lies."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +19,29 @@ TRANSITION_SPLIT = -0.15
 CENTRAL_ZONE_BACKWARD = (0.25, 0.7)
 
 _MIDLINE_MM = 2.0
-_LEVELS = ("apex", "mid", "base")
+
+
+class Side(StrEnum):
+    """The patient's side, from the gland's own centre."""
+
+    LEFT = "left"
+    RIGHT = "right"
+    MIDLINE = "midline"
+
+
+class Level(StrEnum):
+    """A third of the gland's length, from the feet up."""
+
+    APEX = "apex"
+    MID = "mid"
+    BASE = "base"
+
+
+class Zone(StrEnum):
+    """The two zones that the model outlines."""
+
+    PERIPHERAL = "PZ"
+    TRANSITION = "TZ"
 
 
 @dataclass(frozen=True)
@@ -40,18 +63,18 @@ class Anatomy:
     def _midline_column(self) -> float:
         return float(self.gland_voxels[:, 2].mean())
 
-    def side(self, voxels: Voxels) -> str:
-        """Return the patient's `left` or `right`, or `midline`, of the gland's own centre."""
+    def side(self, voxels: Voxels) -> Side:
+        """Return the side that holds a region's centre."""
         leftward_mm = (voxels[:, 2].mean() - self._midline_column) * self.grid.spacing_mm[0]
         if abs(leftward_mm) < _MIDLINE_MM:
-            return "midline"
-        return "left" if leftward_mm > 0 else "right"
+            return Side.MIDLINE
+        return Side.LEFT if leftward_mm > 0 else Side.RIGHT
 
-    def level(self, voxels: Voxels) -> str:
+    def level(self, voxels: Voxels) -> Level:
         """Return the third of the gland's length that holds a region's centre."""
         first, last = self.gland_voxels[[0, -1], 0]
         share = (voxels[:, 0].mean() - first + 0.5) / (last - first + 1)
-        return _LEVELS[int(np.clip(3 * share, 0, 2))]
+        return list(Level)[int(np.clip(3 * share, 0, 2))]
 
     def position_in_slice(self, voxels: Voxels) -> tuple[float, float]:
         """Return a region's centre as (leftward, backward), each -1 to 1 across the gland there."""
@@ -65,8 +88,8 @@ class Anatomy:
         return float(np.clip(leftward, -1, 1)), float(np.clip(backward, -1, 1))
 
 
-def zone_of(voxels: Voxels, zones: NDArray[np.uint8] | None, grid: Grid) -> str | None:
-    """Return `PZ` or `TZ` by majority, or by the nearest gland for a region outside it."""
+def zone_of(voxels: Voxels, zones: NDArray[np.uint8] | None, grid: Grid) -> Zone | None:
+    """Return the zone by majority, or by the nearest gland for a region outside it."""
     if zones is None or not zones.any():
         return None
     labels = zones[tuple(voxels.T)]
@@ -74,23 +97,24 @@ def zone_of(voxels: Voxels, zones: NDArray[np.uint8] | None, grid: Grid) -> str 
         zoned = np.argwhere(zones)
         offsets_mm = (zoned - voxels.mean(axis=0)) * grid.spacing_mm[::-1]
         labels = zones[tuple(zoned[[(offsets_mm**2).sum(axis=1).argmin()]].T)]
-    return "PZ" if (labels[labels > 0] == PERIPHERAL_ZONE).mean() >= 0.5 else "TZ"
+    is_peripheral = (labels[labels > 0] == PERIPHERAL_ZONE).mean() >= 0.5
+    return Zone.PERIPHERAL if is_peripheral else Zone.TRANSITION
 
 
-def sector(zone: str | None, level: str, position: tuple[float, float]) -> str | None:
+def sector(zone: Zone | None, level: Level, position: tuple[float, float]) -> str | None:
     """Name the PI-RADS sector from geometry. The model outlines neither the stroma nor the CZ."""
     if zone is None:
         return None
     medial, backward = abs(position[0]) < MEDIAL_SHARE, position[1]
     if (
-        level == "base"
+        level is Level.BASE
         and medial
         and CENTRAL_ZONE_BACKWARD[0] < backward < CENTRAL_ZONE_BACKWARD[1]
     ):
         return "CZ"
     if medial and backward < STROMA_BACKWARD:
         return "AS"
-    if zone == "TZ":
+    if zone is Zone.TRANSITION:
         return "TZa" if backward < TRANSITION_SPLIT else "TZp"
     if backward < 0:
         return "PZa"

@@ -1,7 +1,7 @@
 """One patient's T2w and ADC, in the form that the rest of the pipeline relies on."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from ProstAttentionLib.imaging.geometry import Grid
 SIMULATED_KEY = "ProstAttention_Simulated"
 """An image with this metadata key is reported as simulated in every result."""
 
-NO_SHIFT = (0.0, 0.0, 0.0)
+NOT_ALIGNED = sitk.Transform(3, sitk.sitkIdentity)
+"""The alignment of an ADC that stays where it was acquired."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,8 +49,24 @@ class Exam:
     source: DicomSource | None = field(default=None, repr=False)
     choices: tuple[str, ...] = ()
     """Which DICOM series were used, and why."""
-    adc_shift_mm: tuple[float, ...] = NO_SHIFT
-    """How far the ADC is moved, in LPS, whenever it is brought onto another grid."""
+    adc_alignment: sitk.Transform = NOT_ALIGNED
+    """Rigid. As SimpleITK resamples, it maps a point of the T2w to the same tissue on the ADC."""
+
+    @property
+    def aligned_adc_grid(self) -> Grid:
+        """Where the ADC's own voxels lie on the T2w."""
+        return Grid.of(self.adc).transformed(self.adc_alignment.GetInverse())
+
+    @property
+    def adc_shift_mm(self) -> tuple[float, ...]:
+        """How far the alignment moves the middle of the ADC, in LPS, as a result states it."""
+        shift_mm = self.aligned_adc_grid.centre_mm - Grid.of(self.adc).centre_mm
+        return tuple((shift_mm.round(3) + 0.0).tolist())
+
+    def with_adc_shifted(self, shift_mm: ArrayLike) -> "Exam":
+        """Return the exam with its ADC moved by a distance from where it was acquired."""
+        backwards = np.negative(shift_mm, dtype=float).tolist()
+        return replace(self, adc_alignment=sitk.TranslationTransform(3, backwards))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -95,6 +95,12 @@ class Grid:
         """Return this grid at another place."""
         return replace(self, origin_mm=tuple(np.add(self.origin_mm, offset_mm).tolist()))
 
+    def transformed(self, rigid: sitk.Transform) -> Self:
+        """Return the grid of the points that a rigid transform maps this grid's voxels to."""
+        axes = [rigid.TransformVector(axis, self.origin_mm) for axis in self.axes.T.tolist()]
+        direction = tuple(np.transpose(axes).ravel().tolist())
+        return replace(self, origin_mm=rigid.TransformPoint(self.origin_mm), direction=direction)
+
     def around(self, points_mm: ArrayLike, margin_mm: ArrayLike = 0.0) -> Self:
         """Return the part of this grid that holds the points, with a margin where there is room."""
         indices = self.to_index(points_mm)

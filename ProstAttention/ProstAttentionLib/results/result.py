@@ -13,10 +13,13 @@ from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpi
 from ProstAttentionLib.detection.prediction import Prediction
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.anatomy import Anatomy
-from ProstAttentionLib.imaging.exam import NO_SHIFT, Exam
+from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.gleason import Colour, GleasonGroup, colour_of
+from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.operating_point import FrocCurve, OperatingPoint
 from ProstAttentionLib.results.review import UNREVIEWED, Review, Verdict
+
+NO_SHIFT = (0.0, 0.0, 0.0)
 
 _LARGEST_PSA = 100_000.0
 
@@ -51,13 +54,13 @@ class ModelIdentity:
     name: str
     version: str
     grade_validated: bool
-    backend: str
-    device: str
+    backend: Backend
+    device: Device
 
     @property
     def device_name(self) -> str:
         """The device as a reader knows it."""
-        return "CPU" if self.device == "cpu" else "GPU (CUDA)"
+        return "CPU" if self.device == Device.CPU else "GPU (CUDA)"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import qt
 from slicer.i18n import tr as _
 
 from ProstAttentionLib.model.folder import load_model
-from ProstAttentionLib.model.network import DEVICES
+from ProstAttentionLib.model.network import Device
 from ProstAttentionSlicer.logic import Run
 from ProstAttentionSlicer.panel.section import Panel
 from ProstAttentionSlicer.panel.watch import Watch
@@ -34,7 +34,7 @@ class RunSection:
         if model := self._panel.model:
             ui.modelBox.addItem(Path(model).name)
         ui.modelBox.currentIndex = _CHOSEN_ROW if model else _BUNDLED_ROW
-        ui.deviceBox.currentIndex = DEVICES.index(self._panel.device)
+        ui.deviceBox.currentIndex = list(Device).index(self._panel.device)
         ui.runButton.enabled = bool(logic.selected("T2w") and logic.selected("ADC")) and not running
         ui.cancelButton.visible = ui.progressBar.visible = running
 
@@ -48,7 +48,7 @@ class RunSection:
             settings.SetParameter("Model", str(load_model(folder).folder))
 
     def _pick_device(self) -> None:
-        device = DEVICES[self._panel.ui.deviceBox.currentIndex]
+        device = list(Device)[self._panel.ui.deviceBox.currentIndex]
         self._panel.logic.getParameterNode().SetParameter("Device", device)
 
     def _start(self) -> None:

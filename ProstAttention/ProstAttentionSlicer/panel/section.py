@@ -7,6 +7,7 @@ from collections.abc import Callable
 import qt
 
 from ProstAttentionLib.errors import InputError, describe
+from ProstAttentionLib.model.network import Device
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.scene.result import SceneResult
 
@@ -30,9 +31,9 @@ class Panel:
         return self.logic.getParameterNode().GetParameter("Model") or None
 
     @property
-    def device(self) -> str:
+    def device(self) -> Device:
         """The chosen device."""
-        return self.logic.getParameterNode().GetParameter("Device") or "auto"
+        return Device(self.logic.getParameterNode().GetParameter("Device") or Device.AUTO)
 
     def on(
         self,

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ProstAttentionLib.imaging.exam import NO_SHIFT
-from ProstAttentionLib.results.result import Findings
+from ProstAttentionLib.results.result import NO_SHIFT, Findings
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.volumes import flipped, pose
 

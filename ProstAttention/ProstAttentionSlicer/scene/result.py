@@ -121,7 +121,7 @@ class SceneResult:
             model, gland = self.record.model, read_segment(self.gland_node, GLAND_SEGMENT.id)
             if model is None:
                 return ()
-            exam = replace(self._exam(), adc_shift_mm=self.record.findings.adc_shift_lps_mm)
+            exam = self._exam().with_adc_shifted(self.record.findings.adc_shift_lps_mm)
             self._point_opinions[key] = opinions_at(point_lps_mm, exam, gland, model)
         return self._point_opinions[key]
 

@@ -51,7 +51,7 @@ def gland_maps(exam: Exam, gland: sitk.Image) -> dict[str, sitk.Image]:
 
 
 def _adc_around(box: Grid, exam: Exam) -> tuple[Grid, Volume]:
-    native = Grid.of(exam.adc).moved(exam.adc_shift_mm)
+    native = exam.aligned_adc_grid
     grid = native.around(box.outer_corners_mm, _MARGIN_PX * native.spacing_mm)
     return grid, sitk.GetArrayViewFromImage(exam.adc)[native.spans(grid)[::-1]]
 

@@ -41,7 +41,7 @@ def lesion_cutout(
     middle = np.square(points_mm - points_mm.mean(axis=0)).sum(axis=1).argmin()
     centre_mm = anatomy.grid.to_patient(section[middle])
     t2w = _around(Grid.of(exam.t2w), centre_mm, "t2w").averages(exam.t2w)[0]
-    adc = adc_on(exam, _around(Grid.of(exam.adc).moved(exam.adc_shift_mm), centre_mm, "adc"))[0]
+    adc = adc_on(exam, _around(exam.aligned_adc_grid, centre_mm, "adc"))[0]
     if scale is Scale.VOLUME_RANKS:
         t2w, adc = (
             ranks(part, sitk.GetArrayViewFromImage(whole))

@@ -16,6 +16,7 @@ from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.regions import regions
 from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.results.result import Result
 from ProstAttentionLib.training.detector.presets import PRESETS
@@ -33,8 +34,8 @@ class Suite:
     pair: ImagePair
     scratch: Path
     model: Model
-    backend: str
-    device: str
+    backend: Backend
+    device: Device
 
     def lines(self, taps: str, exams: int) -> Iterator[Line]:
         """Measure everything, one thing at a time."""

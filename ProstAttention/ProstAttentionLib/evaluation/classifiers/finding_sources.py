@@ -20,11 +20,12 @@ from ProstAttentionLib.evaluation.detector.assessment import notes_by_cause, t2w
 from ProstAttentionLib.evaluation.detector.matching import Truth, compare
 from ProstAttentionLib.evaluation.detector.outcomes import TrueLesion
 from ProstAttentionLib.imaging.anatomy import Anatomy
-from ProstAttentionLib.imaging.exam import NO_SHIFT, Exam
+from ProstAttentionLib.imaging.exam import NOT_ALIGNED, Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.regions import Voxels, regions
 from ProstAttentionLib.model.classifier import Question, Scale
 from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.network.backends import check_runnable
 from ProstAttentionLib.model.operating_point import counted
 from ProstAttentionLib.results.result import Result
@@ -39,7 +40,7 @@ class LesionSource:
     points: Points = field(default_factory=dict)
     outlined: bool = False
     """Take the cohort's own lesion outlines, of which grade group 1 is the negative class."""
-    device: str = "auto"
+    device: Device = Device.AUTO
     include_training: bool = False
     """Keep what the detector or, in an evaluation, a classifier trained on."""
 
@@ -75,7 +76,7 @@ class LesionSource:
         report: Callable[[str], None],
         note: Callable[[str], None],
     ) -> list[LabelledLesion]:
-        check_runnable(self.model, "onnx", self.device)
+        check_runnable(self.model, Backend.ONNX, self.device)
         places = {case.id: place for place, case in enumerate(cases, start=1)}
         labelled = [one for one in cases if one.problem or self._has_labels(one)]
         if not (self.points or self.outlined):
@@ -128,7 +129,7 @@ class LesionSource:
             raise InputError("It is simulated, and simulated exams never count as accuracy.")
         exam, grid = result.exam, Grid.of(result.exam.t2w)
         if self.points or self.outlined:
-            exam = replace(exam, adc_shift_mm=NO_SHIFT)
+            exam = replace(exam, adc_alignment=NOT_ALIGNED)
         anatomy = Anatomy(grid, grid.labels(result.gland) > 0, None, adc_on(exam, grid))
         for voxels, labels in self._spots(case, result, grid):
             radiomics = lesion_radiomics(voxels, exam, anatomy) if len(voxels) else None
@@ -172,5 +173,4 @@ def _labels(lesion: TrueLesion) -> Labels:
 
 def _shifted(exam: Exam) -> Iterator[Exam]:
     for step in SHIFTS_MM:
-        moved = Grid.of(exam.adc).axes[:, :2] @ step + exam.adc_shift_mm
-        yield replace(exam, adc_shift_mm=tuple(moved.tolist()))
+        yield exam.with_adc_shifted(Grid.of(exam.adc).axes[:, :2] @ step + exam.adc_shift_mm)

@@ -16,6 +16,7 @@ from ProstAttentionLib.evaluation.detector.matching import Truth, compare
 from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.model.folder import Model, ModelConfig
+from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.network.backends import check_runnable
 from ProstAttentionLib.model.operating_point import OperatingPoint
 from ProstAttentionLib.reading.sources import read_t2w
@@ -27,8 +28,8 @@ class AssessmentOptions:
     """How to assess."""
 
     include_training: bool = False
-    backend: str = "onnx"
-    device: str = "auto"
+    backend: Backend = Backend.ONNX
+    device: Device = Device.AUTO
     points: Points = field(default_factory=dict)
     gallery_at: OperatingPoint | None = None
     """The setting whose mistakes are drawn, if any."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ProstAttentionLib.evaluation.detector.outcomes import Detection, ExamOutcome, TrueLesion
 from ProstAttentionLib.evaluation.intervals import share_interval
+from ProstAttentionLib.imaging.anatomy import Zone
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.operating_point import (
     NOTHING_SHOWN,
@@ -57,7 +58,7 @@ def product_tally(outcome: ExamOutcome) -> Tally:
     )
 
 
-def significant_tally(outcome: ExamOutcome, zone: str | None = None) -> Tally:
+def significant_tally(outcome: ExamOutcome, zone: Zone | None = None) -> Tally:
     """Tally the paper's CS lesion map, in the whole gland or in one zone."""
     lesions = outcome.lesions or ()
     detections = [

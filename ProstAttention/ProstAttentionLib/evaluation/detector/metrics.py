@@ -11,13 +11,13 @@ from ProstAttentionLib.evaluation import figures, grading
 from ProstAttentionLib.evaluation.bootstrap import bootstrap
 from ProstAttentionLib.evaluation.detector import froc, picai_metrics
 from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
+from ProstAttentionLib.imaging.anatomy import Zone
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.operating_point import OperatingPoint
 
 Metrics = dict[str, Any]
 
 FP_RATES = (0.5, 1.0, 1.5, 2.0)
-_ZONES = ("PZ", "TZ")
 
 
 def cohort_metrics(
@@ -112,7 +112,7 @@ def _curves(outlined: Sequence[ExamOutcome], *, graded: bool) -> Metrics:
     if graded:
         curves["significant"] = measure(froc.significant_tally, outlined)
         zoned = [outcome for outcome in outlined if outcome.has_zones]
-        for zone in _ZONES:
+        for zone in Zone:
             curves[zone] = measure(partial(froc.significant_tally, zone=zone), zoned)
         for group in GleasonGroup:
             curves[group.value] = measure(partial(froc.group_tally, group=group), outlined)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ProstAttentionLib.imaging.anatomy import Zone
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 
 HIT_SHARE = 0.1
@@ -15,7 +16,7 @@ class TrueLesion:
     voxels: int
     volume_ml: float
     gleason: GleasonGroup | None
-    zone: str | None
+    zone: Zone | None
     centre_mm: tuple[float, ...]
 
     @property
@@ -31,7 +32,7 @@ class Detection:
     score: float
     voxels: int
     gleason: GleasonGroup | None = None
-    zone: str | None = None
+    zone: Zone | None = None
     overlaps: dict[int, int] = field(default_factory=dict)
     """The voxels shared with each true lesion, by its index."""
     unscored: bool = False

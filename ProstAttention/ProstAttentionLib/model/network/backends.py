@@ -12,7 +12,7 @@ import numpy as np
 from ProstAttentionLib.errors import InputError, missing_extra
 from ProstAttentionLib.imaging.arrays import Volume
 from ProstAttentionLib.model.folder import Model
-from ProstAttentionLib.model.network import BACKENDS, DEVICES, THREADS_VARIABLE
+from ProstAttentionLib.model.network import THREADS_VARIABLE, Backend, Device
 from ProstAttentionLib.model.network.architecture import Architecture
 from ProstAttentionLib.processes import usable_cores
 
@@ -21,7 +21,7 @@ Forward = Callable[[Volume], Volume]
 _PIXELS_PER_CALL = 40_000
 _MOST_THREADS = 8
 _NETWORKS_KEPT_OPEN = 12
-_recent: OrderedDict[object, tuple[Forward, str]] = OrderedDict()
+_recent: OrderedDict[object, tuple[Forward, Device]] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class OpenNetwork:
     """A network that is ready to run."""
 
     forward: Forward
-    device: str
+    device: Device
     architecture: Architecture
     at_once: int = 0
     """If above 0, single slices run on this many threads. That beats threads within each layer."""
@@ -47,25 +47,21 @@ class OpenNetwork:
         return np.ascontiguousarray(np.concatenate(parts)[:count].swapaxes(0, 1))
 
 
-def open_network(model: Model, name: str, backend: str, device: str) -> OpenNetwork:
+def open_network(model: Model, name: str, backend: Backend, device: Device) -> OpenNetwork:
     """Open the model's `network` or `locator`, or reuse it if it was opened recently."""
-    if backend not in BACKENDS or device not in DEVICES:
-        raise InputError(
-            f"Choose a back end from {', '.join(BACKENDS)} and a device from {', '.join(DEVICES)}."
-        )
     architecture = getattr(model.config, name).architecture
-    file_name = f"{name}.{'onnx' if backend == 'onnx' else 'safetensors'}"
+    file_name = f"{name}.{'onnx' if backend is Backend.ONNX else 'safetensors'}"
     forward, used = _reuse_or_open(model, file_name, architecture, device)
-    by_slice = (backend, used) == ("onnx", "cpu") and not architecture.is_volumetric
+    by_slice = (backend, used) == (Backend.ONNX, Device.CPU) and not architecture.is_volumetric
     return OpenNetwork(forward, used, architecture, _threads() if by_slice else 0)
 
 
 def open_classifier(model: Model, file_name: str) -> Forward:
     """Open a classifier's ONNX file. It is too small to gain from a GPU."""
-    return _reuse_or_open(model, file_name, None, "cpu")[0]
+    return _reuse_or_open(model, file_name, None, Device.CPU)[0]
 
 
-def check_runnable(model: Model, backend: str, device: str) -> None:
+def check_runnable(model: Model, backend: Backend, device: Device) -> None:
     """Raise now what a broken model or an absent GPU would raise for every exam of a cohort."""
     for name in ("network", "locator") if model.config.locator else ("network",):
         open_network(model, name, backend, device)
@@ -80,8 +76,8 @@ def open_classifiers(model: Model) -> None:
 
 
 def _reuse_or_open(
-    model: Model, file_name: str, architecture: Architecture | None, device: str
-) -> tuple[Forward, str]:
+    model: Model, file_name: str, architecture: Architecture | None, device: Device
+) -> tuple[Forward, Device]:
     path = model.folder / file_name
     state = (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
     key = (path, state, model.config.version, device)
@@ -93,8 +89,8 @@ def _reuse_or_open(
 
 
 def _open(
-    model: Model, file_name: str, architecture: Architecture | None, device: str
-) -> tuple[Forward, str]:
+    model: Model, file_name: str, architecture: Architecture | None, device: Device
+) -> tuple[Forward, Device]:
     weights, is_onnx = model.read(file_name), file_name.endswith(".onnx")
     members, lift = model.config.members, model.config.lift
     try:
@@ -115,20 +111,20 @@ def _open(
             raise InputError("ONNX Runtime is not installed; pip install onnxruntime.") from error
         raise missing_extra("The Torch back end", "torch") from error
 
-    if device != "cpu" and architecture is not None and offers_cuda():
+    if device != Device.CPU and architecture is not None and offers_cuda():
         # A GPU can be listed and still fail, for a missing library or an old driver.
         side = architecture.stride
         try:
-            forward = load("cuda")
+            forward = load(Device.CUDA)
             forward(np.zeros((side, architecture.input_channels, side, side), np.float32))
         except Exception as error:
-            if device == "cuda":
+            if device == Device.CUDA:
                 raise _no_gpu(is_onnx=is_onnx) from error
         else:
-            return forward, "cuda"
-    elif device == "cuda":
+            return forward, Device.CUDA
+    elif device == Device.CUDA:
         raise _no_gpu(is_onnx=is_onnx)
-    return load("cpu"), "cpu"
+    return load(Device.CPU), Device.CPU
 
 
 def _threads() -> int:

@@ -13,8 +13,9 @@ import onnxruntime
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.arrays import Volume
 from ProstAttentionLib.model.folder import FIRST_LIFT, Lift
+from ProstAttentionLib.model.network import Device
 
-_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_PROVIDERS = {Device.CPU: "CPUExecutionProvider", Device.CUDA: "CUDAExecutionProvider"}
 _ERRORS_ONLY = 3
 
 onnxruntime.disable_telemetry_events()
@@ -22,17 +23,17 @@ onnxruntime.disable_telemetry_events()
 
 def offers_cuda() -> bool:
     """Tell whether this build of ONNX Runtime can use a GPU at all."""
-    return _PROVIDERS["cuda"] in onnxruntime.get_available_providers()
+    return _PROVIDERS[Device.CUDA] in onnxruntime.get_available_providers()
 
 
 def load(
-    weights: bytes, threads: int, lift: Lift | None, device: str
+    weights: bytes, threads: int, lift: Lift | None, device: Device
 ) -> Callable[[Volume], Volume]:
     """Return the forward pass, which several threads may call at once.
 
     `lift` is None for a network that has no use for one.
     """
-    if device == "cuda":
+    if device == Device.CUDA:
         # This finds the CUDA libraries that pip installed beside onnxruntime-gpu.
         onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
@@ -41,7 +42,7 @@ def load(
     # Idle threads that spin would take the cores from the resampling that follows.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # TF32 keeps too few digits for the GPU to agree with the CPU.
-    settings = {"use_tf32": "0"} if device == "cuda" else {}
+    settings = {"use_tf32": "0"} if device == Device.CUDA else {}
     session = onnxruntime.InferenceSession(
         weights, options, providers=[(_PROVIDERS[device], settings)], enable_fallback=False
     )

@@ -8,6 +8,7 @@ import torch
 
 from ProstAttentionLib.imaging.arrays import Volume
 from ProstAttentionLib.model.folder import Lift
+from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.model.network.architecture import Architecture
 from ProstAttentionLib.model.network.ensemble import Ensemble, new_network
 
@@ -25,7 +26,7 @@ def load_ensemble(weights: bytes, architecture: Architecture, members: int) -> E
 
 
 def load(
-    weights: bytes, architecture: Architecture, members: int, lift: Lift, device: str
+    weights: bytes, architecture: Architecture, members: int, lift: Lift, device: Device
 ) -> Callable[[Volume], Volume]:
     """Return the forward pass."""
     ensemble = load_ensemble(weights, architecture, members).to(device)

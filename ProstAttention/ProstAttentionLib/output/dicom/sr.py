@@ -6,6 +6,7 @@ import highdicom as hd
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from ProstAttentionLib.imaging.anatomy import Side
 from ProstAttentionLib.output.dicom.source import EQUIPMENT, SourceStack
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.results.result import Findings, Lesion
@@ -20,7 +21,7 @@ _PSA = Code("2857-1", "LN", "Prostate Specific Antigen")
 _PSA_DENSITY = Code("15325-4", "LN", "Prostate Specific Antigen Density")
 _SCORE = Code("score", "99PROSTATT", "ProstAttention score")
 _TENTH_PERCENTILE = Code("p10", "99PROSTATT", "10th percentile")
-_SIDES = {"left": codes.SCT.Left, "right": codes.SCT.Right}
+_SIDES = {Side.LEFT: codes.SCT.Left, Side.RIGHT: codes.SCT.Right}
 
 
 def build_sr(

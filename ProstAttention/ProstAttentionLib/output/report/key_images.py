@@ -41,7 +41,7 @@ def key_images(  # noqa: PLR0913
     edges = [(_edge(labels, label, view), colour) for labels, label, colour in outlines]
     t2w, adc = (
         view.values(exam.t2w)[0],
-        view.moved(np.negative(exam.adc_shift_mm)).values(exam.adc)[0],
+        view.transformed(exam.adc_alignment).values(exam.adc)[0],
     )
     pictures = []
     for name, values, (low, high) in (

@@ -8,11 +8,12 @@ from ProstAttentionLib.imaging.anatomy import (
     MEDIAL_SHARE,
     STROMA_BACKWARD,
     TRANSITION_SPLIT,
+    Level,
 )
 from ProstAttentionLib.output.report.html import Markup, tag
 from ProstAttentionLib.results.result import Lesion
 
-_LEVELS = {"base": (120, 1.0), "mid": (360, 1.0), "apex": (600, 0.86)}
+_LEVELS = {Level.BASE: (120, 1.0), Level.MID: (360, 1.0), Level.APEX: (600, 0.86)}
 _HALF_WIDTH, _HALF_DEPTH, _MIDDLE = 98, 76, 102
 _TRANSITION = (0.66, 0.69, -0.3)
 """The inner zone's half-width, half-depth and centre, as shares of the gland's."""
@@ -34,7 +35,7 @@ def sector_diagram(lesions: Sequence[Lesion]) -> Markup:
         width, depth = size * _HALF_WIDTH, size * _HALF_DEPTH
         placing = f"translate({centre} {_MIDDLE}) scale({width} {depth})"
         parts.append(tag("g", *_sectors(level), transform=placing))
-        labels = _LABELS | ({"CZ": (0.21, 0.52)} if level == "base" else {})
+        labels = _LABELS | ({"CZ": (0.21, 0.52)} if level is Level.BASE else {})
         parts += [
             _text(name, centre + side * x * width, _MIDDLE + y * depth, 9)
             for name, (x, y) in labels.items()
@@ -52,7 +53,7 @@ def sector_diagram(lesions: Sequence[Lesion]) -> Markup:
     return tag("svg", *parts, viewBox="0 0 720 186", role="img", aria_label="Sector diagram")
 
 
-def _sectors(level: str) -> list[Markup]:
+def _sectors(level: Level) -> list[Markup]:
     half_width, half_depth, centre = _TRANSITION
     rim = math.sqrt(1 - MEDIAL_SHARE**2)
     inner = centre + half_depth * math.sqrt(1 - (MEDIAL_SHARE / half_width) ** 2)
@@ -64,7 +65,7 @@ def _sectors(level: str) -> list[Markup]:
     central = f"M{-medial} {inner}H{medial}V{CENTRAL_ZONE_BACKWARD[1]}H{-medial}Z"
     return [
         tag("circle", r=1, fill="#f7f1e8", **_LINE),
-        *([tag("path", d=central, fill="#e4ecdf", **_LINE)] if level == "base" else []),
+        *([tag("path", d=central, fill="#e4ecdf", **_LINE)] if level is Level.BASE else []),
         tag("ellipse", cy=centre, rx=half_width, ry=half_depth, fill="#e3ebf2", **_LINE),
         tag("path", d=stroma, fill="#e2e2e2", **_LINE),
         tag("path", d=lines, fill="none", **_LINE),

@@ -18,6 +18,7 @@ from ProstAttentionLib.model.folder import (
     ModelConfig,
     check_new_model_folder,
 )
+from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.model.operating_point import DEFAULT_FP_PER_PATIENT, UNCALIBRATED
 from ProstAttentionLib.model.provenance import Provenance
 from ProstAttentionLib.training.detector.folds import assign_folds
@@ -63,12 +64,14 @@ class CrossValidation:
         self._fold_of = assign_folds(self._grades(self._cases), plan.folds, plan.seed)
         self._check_cohort()
 
-    def run(self, metadata: ModelMetadata, device: str, at_once: int = 1) -> Metrics:
+    def run(self, metadata: ModelMetadata, device: Device, at_once: int = 1) -> Metrics:
         """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
         folds = range(self._plan.folds)
         if alone := sum(not self._entries[one.id].has_adc for one in self._cases):
             self._report(f"Exams with a T2w alone, which take no part in the curve: {alone}")
-        self._report(f"Training {len(folds)} folds on the {'CPU' if device == 'cpu' else 'GPU'}")
+        self._report(
+            f"Training {len(folds)} folds on the {'CPU' if device == Device.CPU else 'GPU'}"
+        )
         jobs: dict[str, FitTask] = {}
         for name in self._recipes:
             jobs |= {f"Fold {fold + 1} {name}": self._job(name, fold, device) for fold in folds}
@@ -84,7 +87,7 @@ class CrossValidation:
             for fold in folds
         ]
         pairings = [(case, models[self._fold_of[case.patient]]) for case in self._measurable()]
-        settings = AssessmentOptions(device="cpu", report=self._report)
+        settings = AssessmentOptions(device=Device.CPU, report=self._report)
         config = calibrated(
             self._config(metadata, self._trainable(self._cases), 0),
             assess(pairings, settings).outcomes,
@@ -151,7 +154,7 @@ class CrossValidation:
     def _training(self, fold: int) -> list[Case]:
         return self._trainable([one for one in self._cases if self._fold_of[one.patient] != fold])
 
-    def _final_job(self, name: str, device: str) -> FitTask:
+    def _final_job(self, name: str, device: Device) -> FitTask:
         """Train the first fold's network further, on every exam."""
         first = self._job(name, 0, device)
         job = self._job(name, 0, device, self._trainable(self._cases))
@@ -170,7 +173,7 @@ class CrossValidation:
             follows=first.checkpoint,
         )
 
-    def _job(self, name: str, fold: int, device: str, cases: Sequence[Case] = ()) -> FitTask:
+    def _job(self, name: str, fold: int, device: Device, cases: Sequence[Case] = ()) -> FitTask:
         recipe, cases = self._recipes[name], cases or self._training(fold)
         validating: list[Case] = []
         if recipe.method is Method.PAPER:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ProstAttentionLib.files.atomic import staged_file
+from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.model.network.ensemble import new_network
 from ProstAttentionLib.model.network.segmenter import Segmenter
 from ProstAttentionLib.training.detector.losses import (
@@ -49,7 +50,7 @@ class FitTask:
     start_from: dict[str, Tensor] | None = None
     follows: Path | None = None
     """The checkpoint of another job, whose finished weights this one starts from."""
-    device: str = "cpu"
+    device: Device = Device.CPU
 
 
 @dataclass

@@ -11,6 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.model.network.segmenter import Segmenter
 from ProstAttentionLib.processes import exit_with_parent
 from ProstAttentionLib.training.detector.loop import FitProgress, FitTask, fit
@@ -18,18 +19,18 @@ from ProstAttentionLib.training.detector.loop import FitProgress, FitTask, fit
 _SECONDS_BETWEEN_LINES = 20
 
 
-def training_device(device: str) -> str:
+def training_device(device: Device) -> Device:
     """Resolve `auto`, `cpu` or `cuda` to a device that really works."""
-    if device != "cpu" and torch.cuda.is_available():
+    if device != Device.CPU and torch.cuda.is_available():
         try:
             torch.nn.Conv2d(1, 1, 1).cuda()(torch.zeros(1, 1, 1, 1, device="cuda")).item()
         except RuntimeError:
             pass
         else:
-            return "cuda"
-    if device == "cuda":
+            return Device.CUDA
+    if device == Device.CUDA:
         raise InputError("No working CUDA GPU was found; choose the CPU, or install CUDA torch.")
-    return "cpu"
+    return Device.CPU
 
 
 def fit_all(

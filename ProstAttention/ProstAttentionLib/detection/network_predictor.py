@@ -1,0 +1,144 @@
+"""Finds the gland in the whole image, then runs the network on a crop around it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ProstAttentionLib.detection.alignment import AdcMatch, match_adc
+from ProstAttentionLib.detection.plausibility import check_adc_match, check_adc_of_gland
+from ProstAttentionLib.detection.prediction import Prediction
+from ProstAttentionLib.detection.preprocessing import Crop, crop, gland_grid, whole_grid
+from ProstAttentionLib.errors import NoProstateError
+from ProstAttentionLib.imaging.arrays import Mask, Volume
+from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.regions import largest_component
+from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.model.network import Backend, Device
+from ProstAttentionLib.model.network.architecture import LESION_DECODER_CLASSES
+from ProstAttentionLib.model.network.backends import OpenNetwork, open_network
+from ProstAttentionLib.model.network.stage import GlandSummary, network_input
+
+_SMALLEST_LOCATED_ML = 3.0
+_SMALLEST_GLAND_ML = 6.0
+_LEAST_AGREEMENT = 0.5
+_LEAST_CONFIDENCE = 0.77
+_HARMLESS_MM = 2.5
+"""An ADC that lies no farther off does not change the outline that it is matched in."""
+
+
+@dataclass(frozen=True)
+class NetworkPredictor:
+    """A model folder's networks, on a back end and a device."""
+
+    model: Model
+    backend: Backend = Backend.ONNX
+    device: Device = Device.AUTO
+
+    def predict(self, exam: Exam) -> tuple[Exam, Prediction]:
+        """Run the model, or raise an error unless the T2w and the ADC show the same prostate."""
+        exam, rough, match = _locate_and_align(exam, self)
+        try:
+            prediction, images, outline = _run(exam, rough, self)
+        except NoProstateError:
+            alone = _without_adc(exam)
+            _run(alone, _locate(alone, self), self)
+            raise NoProstateError(
+                "No prostate was found with this ADC although the T2w alone shows one, as happens "
+                "with high-b DWI or another exam's ADC; give this exam's ADC map."
+            ) from None
+        check_adc_of_gland(images, outline)
+        return replace(exam, notes=exam.notes + check_adc_match(match)), prediction
+
+    def open(self, name: str) -> OpenNetwork:
+        """Open the `network` or the `locator`."""
+        return open_network(self.model, name, self.backend, self.device)
+
+
+class _RoughGland(NamedTuple):
+    grid: Grid
+    probability: Volume
+
+
+def _locate_and_align(
+    exam: Exam, networks: NetworkPredictor
+) -> tuple[Exam, _RoughGland | None, AdcMatch]:
+    """Find the gland, move the ADC onto it, and find it again with both images in agreement."""
+    rough = _locate(exam, networks)
+    match = match_adc(exam, *rough) if rough else AdcMatch()
+    # An ADC that lies far off can mislead the search for the gland.
+    if not match.is_clear and (alone := _locate(_without_adc(exam), networks)):
+        other = match_adc(exam, *alone)
+        if rough is None or other.is_clear:
+            match = other
+    aligns = networks.model.config.network.aligns_adc
+    if not match.is_clear or not (aligns or match.is_far):
+        return exam, rough, match
+    exam = replace(exam, adc_alignment=match.alignment)
+    rough = _locate(exam, networks)
+    if rough and match.distance_mm > _HARMLESS_MM:
+        finer = match_adc(exam, *rough)
+        if finer.is_clear:
+            exam, match = replace(exam, adc_alignment=finer.alignment), finer
+            rough = _locate(exam, networks)
+    return exam, rough, match
+
+
+def _locate(exam: Exam, networks: NetworkPredictor) -> _RoughGland | None:
+    """Search the whole image, with the locator or else the network itself."""
+    config = networks.model.config
+    stage = config.locator or config.network
+    images = crop(exam, whole_grid(exam, stage))
+    network = networks.open("locator" if config.locator else "network")
+    gland = 1 - network(network_input(stage, images.t2w, images.adc, None))[0]
+    outline = largest_component(gland > 0.5)
+    if outline.sum() * images.grid.voxel_ml < _SMALLEST_LOCATED_ML:
+        return None
+    return _RoughGland(images.grid, np.where(outline | (gland <= 0.5), gland, np.float32(0)))
+
+
+def _run(
+    exam: Exam, located: _RoughGland | None, networks: NetworkPredictor
+) -> tuple[Prediction, Crop, Mask]:
+    if located is None:
+        raise _no_prostate()
+    stage, network = networks.model.config.network, networks.open("network")
+    rough = summary = None
+    if networks.model.config.locator is None:
+        images = crop(exam, whole_grid(exam, stage))
+    else:
+        coarse, weights = located
+        images = crop(exam, gland_grid(exam, stage, coarse.points_of(weights > 0.5)))
+        rough = images.grid.values(coarse.image(weights)) > 0.5
+        summary = GlandSummary.of(images.t2w, images.adc, rough, images.grid.spacing_mm[::-1])
+    probabilities = network(network_input(stage, images.t2w, images.adc, summary))
+
+    grid, gland = images.grid, 1 - probabilities[0]
+    outline = largest_component(gland > 0.5)
+    is_large = outline.sum() * grid.voxel_ml >= _SMALLEST_GLAND_ML
+    if not is_large or not _is_credible(gland, outline, rough):
+        raise _no_prostate()
+    peripheral = probabilities[1] if stage.architecture.zones else None
+    classes = probabilities[-LESION_DECODER_CLASSES:]
+    prediction = Prediction(grid, gland, peripheral, classes, network.device)
+    return prediction, images, outline
+
+
+def _without_adc(exam: Exam) -> Exam:
+    return replace(exam, adc=exam.adc * 0)
+
+
+def _is_credible(gland: Volume, outline: Mask, rough: Mask | None) -> bool:
+    """Two networks rarely imagine the same gland, and with confidence, where there is none."""
+    if rough is None:
+        return True
+    agreement = 2 * (outline & rough).sum() / (outline.sum() + rough.sum())
+    return bool(agreement >= _LEAST_AGREEMENT and gland[outline].mean() >= _LEAST_CONFIDENCE)
+
+
+def _no_prostate() -> NoProstateError:
+    return NoProstateError(
+        "No prostate was found in these images, so nothing was assessed; "
+        "give the axial T2w and the ADC of a prostate MRI."
+    )
