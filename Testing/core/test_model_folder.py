@@ -10,7 +10,7 @@ import pytest
 
 from ProstAttentionLib import InputError
 from ProstAttentionLib.model.folder import BUNDLED_MODEL, FIRST_LIFT, Lift, load_model, save_model
-from ProstAttentionLib.model.network import BACKENDS
+from ProstAttentionLib.model.network import Backend
 from ProstAttentionLib.model.network.backends import open_network
 from ProstAttentionLib.model.network.torch_backend import load_ensemble
 from ProstAttentionLib.training.model_writer import write_model
@@ -27,7 +27,7 @@ def edited(folder, change):
 
 
 def outputs(model):
-    return [open_network(model, "network", backend, "cpu")(SLICES) for backend in BACKENDS]
+    return [open_network(model, "network", backend, "cpu")(SLICES) for backend in Backend]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from ProstAttentionLib import InputError, load_result, save_result
 from ProstAttentionLib.files.image_writer import write_image
 from ProstAttentionLib.model.folder import load_model
-from ProstAttentionLib.model.network import BACKENDS
+from ProstAttentionLib.model.network import Backend
 from ProstAttentionLib.model.network.backends import open_network
 from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
 from ProstAttentionLib.output.result_folder import write_result
@@ -88,7 +88,7 @@ def test_a_model_of_format_1_opens_and_runs():
     assert not model.config.network.aligns_adc
     assert (model.config.calibration.lesions, model.config.classifiers) == (7, ())
     slices = np.random.default_rng(0).random((2, 12, 16, 16), np.float32)
-    onnx, torch = (open_network(model, "network", one, "cpu")(slices) for one in BACKENDS)
+    onnx, torch = (open_network(model, "network", one, "cpu")(slices) for one in Backend)
     assert onnx == pytest.approx(torch, abs=1e-5)
 
 

@@ -64,7 +64,7 @@ def _header(start: bytes, role: str) -> Nifti1Header:
     kind = Nifti2Header if Nifti2Header.may_contain_header(start) else Nifti1Header
     if len(start) < kind.sizeof_hdr:
         raise EOFError
-    header = kind(start[: kind.sizeof_hdr], check=False)
+    header: Nifti1Header = kind(start[: kind.sizeof_hdr], check=False)  # type: ignore[no-untyped-call]
     if not kind.may_contain_header(start):
         if header["sizeof_hdr"] == kind.sizeof_hdr:
             # Analyze 7.5, which has NIfTI's layout and cannot say where left is.
@@ -99,8 +99,10 @@ def _voxels(header: Nifti1Header, stream: io.BufferedIOBase) -> NDArray[Any]:
 
 def _affine_lps_mm(header: Nifti1Header, role: str) -> NDArray[np.float64]:
     """Take the sform if the file has a usable one, and else the qform."""
-    for name, form in (("sform", header.get_sform), ("qform", header.get_qform)):
-        if header[f"{name}_code"] > 0 and _spans_space(affine := form()[:3]):
+    for form in ("sform", "qform"):
+        if header[f"{form}_code"] > 0 and _spans_space(
+            affine := getattr(header, f"get_{form}")()[:3]
+        ):
             # The sform's few digits blur a voxel size that pixdim states exactly.
             sizes, stated = np.linalg.norm(affine[:, :3], axis=0), header["pixdim"][1:4]
             affine[:, :3] *= np.where(np.isclose(sizes, stated, rtol=1e-5), stated / sizes, 1)

@@ -50,7 +50,7 @@ class OpenNetwork:
 def open_network(model: Model, name: str, backend: Backend, device: Device) -> OpenNetwork:
     """Open the model's `network` or `locator`, or reuse it if it was opened recently."""
     architecture = getattr(model.config, name).architecture
-    file_name = f"{name}.{'onnx' if backend is Backend.ONNX else 'safetensors'}"
+    file_name = f"{name}.{'onnx' if backend == Backend.ONNX else 'safetensors'}"
     forward, used = _reuse_or_open(model, file_name, architecture, device)
     by_slice = (backend, used) == (Backend.ONNX, Device.CPU) and not architecture.is_volumetric
     return OpenNetwork(forward, used, architecture, _threads() if by_slice else 0)

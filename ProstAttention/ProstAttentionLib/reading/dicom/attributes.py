@@ -167,7 +167,7 @@ def _locate(place: Dataset, attribute: str | Private) -> BaseTag | None:
     group = attribute.group << 16
     for block in range(0x10, 0x100):
         # A plain number is many times quicker to make than a tag.
-        if (code := group | block << 8 | attribute.offset) not in tags:  # type: ignore[operator]
+        if (code := group | block << 8 | attribute.offset) not in tags:
             continue
         # Some anonymisers remove the creator and keep its attributes.
         creator = _creator(place, group | block)
