@@ -273,6 +273,9 @@ FAULTS = {
     "differ in orientation": lambda t, a, _: changed(t[:1], PixelSpacing=[1, 1]) + t[1:] + a,
     "does not fit its Rows": lambda t, a, _: changed(t, Columns=36) + a,
     "no valid RescaleSlope": lambda t, a, _: t + changed(a, RescaleIntercept=0),
+    "an intercept that does not fit": lambda t, a, _: (
+        changed(t[:1], RescaleSlope=1, RescaleIntercept=3) + t[1:] + a
+    ),
     "does not fit the other": lambda t, a, _: t + changed(a[:1], RescaleSlope=1.3) + a[1:],
     "No axial T2w was found, and a DICOM file has no valid ImageOrientationPatient": (
         lambda t, a, _: changed(t, ImageOrientationPatient=[0] * 6) + a

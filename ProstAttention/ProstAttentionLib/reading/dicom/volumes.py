@@ -137,5 +137,8 @@ def _check_scales(frames: Sequence[Frame], images: Sequence[Volume]) -> None:
         scale, nearest = frames[index].scale, images[regular[np.abs(regular - index).argmin()]]
         level, wanted = (np.nan_to_num(one).mean(dtype=float) for one in (images[index], nearest))
         usual_level = (level - scale.intercept) / scale.slope * usual.slope + usual.intercept
-        if abs(level - wanted) > abs(usual_level - wanted) + _LEVEL_TOLERANCE * abs(wanted):
+        misfit = abs(level - wanted) - abs(usual_level - wanted)
+        # Software that scales slice by slice changes the slope, never the intercept alone.
+        is_offset = scale.slope == usual.slope and scale.intercept != usual.intercept
+        if is_offset or misfit > _LEVEL_TOLERANCE * abs(wanted):
             raise FlawError(Flaw("has a slope or an intercept that does not fit the other slices"))
