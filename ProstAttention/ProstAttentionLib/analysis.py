@@ -25,7 +25,7 @@ from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.folder import Model, load_model
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.reading.sources import ImageSource, read_pair
+from ProstAttentionLib.reading.sources import ImageSource, read_pair, read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.results.result import Findings, Lesion, ModelIdentity, Result, check_psa
 
@@ -37,6 +37,7 @@ def analyze(  # noqa: PLR0913
     fp_per_patient: float | None = None,
     threshold: float | None = None,
     psa: float | None = None,
+    gland_only: bool = False,
     model: Model | Path | str | None = None,
     backend: Backend | str = Backend.ONNX,
     device: Device | str = Device.AUTO,
@@ -46,8 +47,9 @@ def analyze(  # noqa: PLR0913
     """Find the gland and its suspected lesions.
 
     `t2w` and `adc` are image files, DICOM series folders or SimpleITK images. Without `adc`,
-    `t2w` is a DICOM study folder or a 4-D image. Raises `InputError` for input that cannot
-    give a trustworthy result. A `predictor` stands in for the model's networks.
+    `t2w` is a DICOM study folder or a 4-D image. `gland_only` uses the T2w alone, and looks for no
+    lesions. A `predictor` stands in for the model's networks. Raises `InputError` for input that
+    cannot give a trustworthy result.
     """
     model = model if isinstance(model, Model) else load_model(model)
     config = model.config
@@ -57,8 +59,8 @@ def analyze(  # noqa: PLR0913
     predictor = predictor or NetworkPredictor(model, backend, Device(device))
 
     progress(10, "Reading the images")
-    pair = t2w if isinstance(t2w, ImagePair) else read_pair(t2w, adc)
-    progress(30, "Finding the gland and lesions")
+    pair = _read(t2w, adc, gland_only=gland_only)
+    progress(30, "Finding the gland and lesions" if pair.has_adc else "Finding the gland")
     exam, prediction = _predict_or_explain(pair, predictor)
 
     progress(75, "Measuring")
@@ -84,6 +86,7 @@ def analyze(  # noqa: PLR0913
         series=exam.choices,
         simulated=exam.simulated,
         psa=psa,
+        gland_only=not pair.has_adc,
         adc_shift_lps_mm=exam.adc_shift_mm,
     )
     percent = np.round(100 * probability).astype(np.uint8)
@@ -93,11 +96,19 @@ def analyze(  # noqa: PLR0913
     return replace(result, prediction=prediction)
 
 
+def _read(t2w: ImageSource | ImagePair, adc: ImageSource | None, *, gland_only: bool) -> ImagePair:
+    if not isinstance(t2w, ImagePair):
+        return read_t2w(t2w) if gland_only else read_pair(t2w, adc)
+    return replace(t2w, has_adc=False, choices=t2w.choices[:1]) if gland_only else t2w
+
+
 def _predict_or_explain(pair: ImagePair, predictor: Predictor) -> tuple[Exam, Prediction]:
     """Predict. On failure, try the images in reverse, to name that usual mistake."""
     try:
         return predictor.predict(to_exam(pair))
     except (NoProstateError, NotAnAdcError) as error:
+        if not pair.has_adc:
+            raise
         failure = error
     with suppress(InputError):
         predictor.predict(to_exam(replace(pair, t2w=pair.adc, adc=pair.t2w)))
@@ -115,6 +126,7 @@ def _lesion(
         second_opinions=second_opinions(candidate.voxels, exam, anatomy, model, measured.radiomics),
         id=number,
         score=candidate.score,
+        network_score=candidate.score,
         gleason=max(chances, key=chances.__getitem__) if graded else None,
         gleason_probabilities={group.value: round(chance, 7) for group, chance in chances.items()}
         if graded

@@ -105,10 +105,7 @@ def carry_over(
     new_ids = {lesion.id: next(spare) if lesion.id in taken else lesion.id for lesion in new}
     lesions = [*kept, *(replace(lesion, id=new_ids[lesion.id]) for lesion in new)]
     lesions.sort(key=lambda lesion: -(lesion.score or 0))
-    merged = replace(
-        fresh.findings, lesions=tuple(lesions), psa=earlier.psa, gland_edited=earlier.gland_edited
-    )
-    return merged, new_ids
+    return replace(fresh.findings, lesions=tuple(lesions)).with_exam_entries_of(earlier), new_ids
 
 
 def opinions_at(
@@ -138,9 +135,8 @@ def _original_of(lesion: Lesion, shared_ml: Mapping[int, float], fresh: Result) 
         grid = Grid.of(fresh.candidates)
         at_target = grid.recentred(lesion.target_lps_mm, (1, 1, 1), grid.spacing_mm)
         there = at_target.labels(fresh.candidates).item()
-    return {
-        one.id for one in fresh.findings.lesions if (one.id, one.score) == (there, lesion.score)
-    }
+    same = (one for one in fresh.findings.lesions if one.network_score == lesion.network_score)
+    return {one.id for one in same if one.id == there}
 
 
 def _paint(labels: NDArray[Any], findings: Findings, voxels_by_id: Mapping[int, Voxels]) -> None:

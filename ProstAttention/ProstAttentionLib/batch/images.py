@@ -94,7 +94,7 @@ def _measures_the_same(exam: Exam, folder: Path) -> bool:
         abs((new.adc_mean or 0) - (old.adc_mean or 0)) <= _SAME_ADC
         for new, old in pairs
         # Version 0.2.0 measured a lesion that the reader drew on the unmoved ADC.
-        if new.volume_ml == old.volume_ml and old.score is not None
+        if new.volume_ml == old.volume_ml and not old.is_drawn
     )
 
 

@@ -11,7 +11,7 @@ from ProstAttentionLib.files.atomic.swap import SET_ASIDE
 from ProstAttentionLib.output.result_folder import check_output_folder, save_result
 from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.reading.sources import read_pair
+from ProstAttentionLib.reading.sources import read_pair, read_t2w
 from ProstAttentionLib.results.result import Result
 
 
@@ -58,11 +58,13 @@ def analyze_with(options: Namespace, pair: ImagePair, *, show_progress: bool = F
 
 def _read(options: Namespace) -> ImagePair:
     if options.t2w_series is None and options.adc_series is None:
-        return read_pair(options.t2w, options.adc)
+        return read_t2w(options.t2w) if options.gland_only else read_pair(options.t2w, options.adc)
     if options.adc is not None or (image_suffix(options.t2w) and not options.t2w.is_dir()):
         raise InputError("Series numbers choose within a study; give one DICOM study folder.")
     if not options.t2w.exists():
         raise InputError("The study path does not exist; check its spelling.")
-    from ProstAttentionLib.reading.dicom.study import read_study
+    from ProstAttentionLib.reading.dicom.study import list_study, read_study, read_t2w_alone
 
+    if options.gland_only:
+        return read_t2w_alone(list_study(options.t2w), options.t2w_series)
     return read_study(options.t2w, options.t2w_series, options.adc_series)

@@ -44,6 +44,8 @@ def say_findings(findings: Findings) -> None:
             f"{lesion.diameter_mm:.0f} mm, {lesion.volume_ml:.2f} mL, "
             f"{wording.grade_text(lesion, findings)}"
         )
+    if findings.gland_only:
+        return
     if not findings.shown:
-        say(f"{wording.NO_CANDIDATE}.")
+        say(f"{wording.nothing_shown(findings)}.")
     say(f"This setting: {findings.calibration.describe(findings.operating_point.threshold)}")

@@ -38,6 +38,8 @@ class NetworkPredictor:
 
     def predict(self, exam: Exam) -> tuple[Exam, Prediction]:
         """Run the model, or raise an error unless the T2w and the ADC show the same prostate."""
+        if not exam.has_adc:
+            return exam, _run(exam, _locate(exam, self), self)[0]
         exam, rough, match = _locate_and_align(exam, self)
         try:
             prediction, images, outline = _run(exam, rough, self)

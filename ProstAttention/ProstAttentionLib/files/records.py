@@ -1,6 +1,7 @@
 """Rebuilds dataclasses from the JSON that `dataclasses.asdict` gave, checking each type."""
 
 import json
+from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -19,12 +20,19 @@ def from_json(kind: type[Record], data: object) -> Record:
 
 
 def from_versioned_json(
-    kind: type[Record], text: str | bytes, newest: int, *, if_damaged: str, if_newer: str
+    kind: type[Record],
+    text: str | bytes,
+    newest: int,
+    *,
+    if_damaged: str,
+    if_newer: str,
+    migrate: Callable[[dict[str, Any]], None] = lambda _data: None,
 ) -> Record:
     """Read a stored record whose `format_version` is at most `newest`, or say why not."""
     try:
         data = json.loads(text)
         if data["format_version"] <= newest:
+            migrate(data)
             return from_json(kind, data)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(if_damaged) from error

@@ -53,6 +53,11 @@ class Exam:
     """Rigid. As SimpleITK resamples, it maps a point of the T2w to the same tissue on the ADC."""
 
     @property
+    def has_adc(self) -> bool:
+        """Whether any ADC was measured. A T2w alone has a blank one."""
+        return bool(sitk.GetArrayViewFromImage(self.adc).any())
+
+    @property
     def aligned_adc_grid(self) -> Grid:
         """Where the ADC's own voxels lie on the T2w."""
         return Grid.of(self.adc).transformed(self.adc_alignment.GetInverse())

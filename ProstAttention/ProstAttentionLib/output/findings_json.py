@@ -1,12 +1,13 @@
 """The text of `result.json`, which a saved Slicer scene also carries."""
 
 import json
+from typing import Any
 
 from ProstAttentionLib.files.records import from_versioned_json
 from ProstAttentionLib.results.result import Findings
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status, warnings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def findings_to_json(findings: Findings, indent: int | None = None) -> str:
@@ -35,4 +36,12 @@ def findings_from_json(text: str | bytes) -> Findings:
         FORMAT_VERSION,
         if_damaged="The stored result is damaged; analyse the exam again.",
         if_newer="The result was saved by a newer ProstAttention; update to open it.",
+        migrate=_from_format_1,
     )
+
+
+def _from_format_1(data: dict[str, Any]) -> None:
+    """Format 1 had one score, the network's own, which only a drawn lesion lacked."""
+    if data["format_version"] == 1:
+        for lesion in data["lesions"]:
+            lesion["network_score"] = lesion["score"]

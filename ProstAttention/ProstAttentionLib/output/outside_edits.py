@@ -80,7 +80,7 @@ def with_edits(stored: Result, edits: Mapping[int, Mask], exam: Exam | None) -> 
         raise InputError("The gland's outline was erased elsewhere; restore it, or analyse again.")
     findings = replace(findings, gland_edited=findings.gland_edited or GLAND_ID in edits)
     for lesion in findings.shown:
-        if lesion.id in edits and lesion.score is not None:
+        if lesion.id in edits and not lesion.is_drawn:
             findings = findings.with_review(lesion.id, replace(lesion.review, outline_edited=True))
     masks = {one.id: stored.candidates == one.id for one in findings.lesions} | drawn
     outlines = Outlines(gland, masks, stored.zones, stored.probability, stored.gleason_map)

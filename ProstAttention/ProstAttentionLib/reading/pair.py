@@ -1,6 +1,7 @@
 """The two images between reading and checking."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import SimpleITK as sitk
 
@@ -19,3 +20,8 @@ class ImagePair:
     """Which DICOM series were used, and why."""
     has_adc: bool = True
     """If not, `adc` is a blank that stands in for it."""
+
+    @classmethod
+    def of_t2w(cls, t2w: sitk.Image) -> Self:
+        """Wrap a T2w alone."""
+        return cls(t2w, t2w * 0, has_adc=False)

@@ -27,7 +27,7 @@ def read_pair(t2w: ImageSource, adc: ImageSource | None = None) -> ImagePair:
         if len(volumes) != 2:
             raise InputError(
                 f"A single image must hold two volumes, T2w then ADC, but this holds "
-                f"{len(volumes)}; give the T2w and the ADC separately."
+                f"{len(volumes)}; give the T2w and the ADC separately, or outline the gland only."
             )
         return ImagePair(volumes[0], volumes[1])
 
@@ -42,12 +42,14 @@ def read_pair(t2w: ImageSource, adc: ImageSource | None = None) -> ImagePair:
 
 
 def read_t2w(t2w: ImageSource) -> ImagePair:
-    """Read a T2w alone."""
+    """Read a T2w alone: an image, a DICOM series or study, or the first of a 4-D image's two."""
     opened = _open(t2w, "T2w")
     if isinstance(opened, Path):
-        raise InputError("A T2w without its ADC must be a NIfTI, NRRD or MHA file; convert it.")
-    image = _only_volume(opened, "T2w")
-    return ImagePair(image, image * 0, has_adc=False)
+        from ProstAttentionLib.reading.dicom.study import list_study, read_t2w_alone
+
+        return read_t2w_alone(list_study(opened))
+    volumes = _volumes(opened)
+    return ImagePair.of_t2w(volumes[0] if len(volumes) == 2 else _only_volume(opened, "T2w"))
 
 
 def _open(source: ImageSource, role: str) -> sitk.Image | Path:

@@ -30,16 +30,23 @@ class Lesion(LesionMeasurements):
 
     id: int
     score: float | None
-    """None for a lesion that the reader added."""
+    """From a calibrated model, the probability of significant cancer. Else the network's score."""
     gleason: GleasonGroup | None
     gleason_probabilities: dict[str, float] | None
     review: Review = UNREVIEWED
     second_opinions: tuple[SecondOpinion, ...] = ()
+    network_score: float | None = None
+    """The network's own value, from 0 to 1. None for a lesion that the reader drew."""
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether the reader added it."""
+        return self.network_score is None
 
     @property
     def is_readers_work(self) -> bool:
         """Whether the reader added, corrected or judged it."""
-        return self.score is None or self.review != UNREVIEWED
+        return self.is_drawn or self.review != UNREVIEWED
 
     @property
     def colour(self) -> Colour:
@@ -56,6 +63,8 @@ class ModelIdentity:
     grade_validated: bool
     backend: Backend
     device: Device
+    calibrated: bool = False
+    """Whether its scores are probabilities of significant cancer."""
 
     @property
     def device_name(self) -> str:
@@ -82,6 +91,10 @@ class Findings:
     gland_edited: bool = False
     adc_shift_lps_mm: tuple[float, ...] = NO_SHIFT
     """How far the ADC was moved onto the T2w to find and measure the candidates."""
+    patient_score: float | None = None
+    """From a calibrated model, the probability of significant cancer anywhere in the gland."""
+    gland_only: bool = False
+    """Whether only the T2w was analysed, so that lesions were not looked for."""
 
     def __post_init__(self) -> None:
         check_psa(self.psa)
@@ -127,6 +140,10 @@ class Findings:
         target = self.lesion(lesion_id)
         lesions = (replace(one, review=review) if one is target else one for one in self.lesions)
         return replace(self, lesions=tuple(lesions))
+
+    def with_exam_entries_of(self, earlier: "Findings") -> Self:
+        """Take over what the reader entered for the exam as a whole, after a second run."""
+        return replace(self, psa=earlier.psa, gland_edited=earlier.gland_edited)
 
     def at(self, fp_per_patient: float | None = None, *, threshold: float | None = None) -> Self:
         """Move to another operating point. This only filters; no network runs."""

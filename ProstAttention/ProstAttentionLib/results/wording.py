@@ -13,6 +13,7 @@ from ProstAttentionLib.results.result import Findings, Lesion
 
 RESEARCH_USE = "Research use only"
 NO_CANDIDATE = "No candidate at this setting; this does not exclude cancer"
+GLAND_ONLY = "Only the gland was outlined, on the T2w; lesions were not assessed"
 SIMULATED = "This exam is simulated: it shows no real person and says nothing about accuracy."
 MISSING = "\N{EN DASH}"
 
@@ -35,10 +36,15 @@ class Author(StrEnum):
 
 def outlined_by(lesion: Lesion | None, findings: Findings) -> Author:
     """Say who drew a lesion or, given None, the gland."""
-    if lesion is not None and lesion.score is None:
+    if lesion is not None and lesion.is_drawn:
         return Author.READER
     edited = findings.gland_edited if lesion is None else lesion.review.outline_edited
     return Author.BOTH if edited else Author.MODEL
+
+
+def nothing_shown(findings: Findings) -> str:
+    """Say what an empty list of lesions means."""
+    return GLAND_ONLY if findings.gland_only else NO_CANDIDATE
 
 
 def grade_status(findings: Findings) -> str:
@@ -60,7 +66,7 @@ def lesion_name(lesion: Lesion) -> str:
 
 def lesion_kind(lesion: Lesion, findings: Findings) -> str:
     """Give a lesion's Gleason group, or say that the reader added it."""
-    return "added by the reader" if lesion.score is None else grade_text(lesion, findings)
+    return "added by the reader" if lesion.is_drawn else grade_text(lesion, findings)
 
 
 def location(lesion: Lesion) -> str:
@@ -197,11 +203,13 @@ def warnings(findings: Findings) -> list[str]:
     found = [SIMULATED] if findings.simulated else []
     if gland.cut_off:
         found.append("The gland is cut off by the field of view, so its volume may be too small.")
-    if is_partly_unassessed(findings):
+    if findings.gland_only:
+        found.append(f"{GLAND_ONLY}.")
+    elif is_partly_unassessed(findings):
         found.append(
             f"{gland.not_assessed_ml:.1f} mL of the gland "
             f"({gland.not_assessed_ml / gland.volume_ml:.0%}) was not assessed, "
-            "because the ADC does not cover it."
+            "because the ADC is missing or corrupt there."
         )
     if (distance_mm := math.hypot(*findings.adc_shift_lps_mm)) > _NOTABLE_SHIFT_MM:
         found.append(

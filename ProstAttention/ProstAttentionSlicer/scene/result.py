@@ -260,7 +260,7 @@ class SceneResult:
         shown, node = findings.shown, self.lesions_node
         for lesion in findings.lesions:
             segment_id = segments.get(lesion.id)
-            if lesion.score is None or (segment_id is None and lesion not in shown):
+            if lesion.is_drawn or (segment_id is None and lesion not in shown):
                 continue
             if segment_id is None or lesion.is_readers_work or is_visible(node, segment_id):
                 edited = segment_id is None or is_edited(node, segment_id)

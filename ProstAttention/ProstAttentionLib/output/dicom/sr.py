@@ -118,7 +118,7 @@ def _present(
 def _exam_remarks(findings: Findings) -> list[str]:
     return [
         f"{wording.RESEARCH_USE}.",
-        *([] if findings.reported else [f"{wording.NO_CANDIDATE}."]),
+        *([] if findings.reported else [f"{wording.nothing_shown(findings)}."]),
         *wording.warnings(findings),
         findings.calibration.describe(findings.operating_point.threshold),
     ]

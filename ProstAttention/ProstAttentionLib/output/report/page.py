@@ -54,7 +54,7 @@ def _index_lesion_first(lesion: Lesion) -> tuple[int, bool, float]:
 def _nothing(findings: Findings) -> str:
     if findings.shown:
         return "The reader rejected every candidate at this setting; this does not exclude cancer."
-    return f"{wording.NO_CANDIDATE}."
+    return f"{wording.nothing_shown(findings)}."
 
 
 def _patient(exam: Exam) -> str:

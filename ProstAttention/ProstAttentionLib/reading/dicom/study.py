@@ -54,13 +54,7 @@ def read_study(
 
 def choose_series(listing: Listing, t2w_series: int | None, adc_series: int | None) -> ChosenSeries:
     """Pick the T2w and the ADC, unless their series numbers are given."""
-    found = listing.series
-    t2w = choose_t2w(found) if t2w_series is None else _numbered(listing, t2w_series, adc=False)
-    if t2w is None:
-        raise _unread(listing, "No axial T2w") or InputError(
-            f"The study has no axial T2w ({_passed_over(listing)}); "
-            "add it to the folder, or name its series number."
-        )
+    found, t2w = listing.series, _chosen_t2w(listing, t2w_series)
     if adc_series is None:
         adc = choose_adc(found, t2w.series)
     else:
@@ -70,19 +64,24 @@ def choose_series(listing: Listing, t2w_series: int | None, adc_series: int | No
         raise _unread(listing, "No ADC") or InputError(
             f"The study has no ADC and no DWI with two b-values to compute one from "
             f"({_passed_over(listing, adc=True)}); "
-            "add either to the folder, or name the ADC's series number."
+            "add either to the folder, name the ADC's series number, or outline the gland only."
         )
     check_roles(t2w.series, sources[0])
     reason = adc.reason if adc else "no ADC map was found"
     reasons = (
-        f"T2w: {t2w.series.label}: {t2w.reason}.",
+        _t2w_reason(t2w),
         f"ADC: {' and '.join(series.label for series in sources)}: {reason}.",
     )
-    notes = tuple(
-        f"A {flaw.subject} that {flaw.cause} was passed over ({count} in all)."
-        for flaw, count in Counter(listing.flaws).items()
-    )
-    return ChosenSeries(t2w.series, sources, reasons, notes)
+    return ChosenSeries(t2w.series, sources, reasons, _notes(listing))
+
+
+def read_t2w_alone(listing: Listing, number: int | None = None) -> ImagePair:
+    """Read the T2w of a study or of a series' folder, which need have no ADC."""
+    t2w = _chosen_t2w(listing, number)
+    check_roles(t2w.series, None)
+    pair = ImagePair.of_t2w(read_volume(t2w.series))
+    source, reasons = source_of(t2w.series), (_t2w_reason(t2w),)
+    return replace(pair, notes=_notes(listing), source=source, choices=reasons)
 
 
 def read_chosen(chosen: ChosenSeries) -> ImagePair:
@@ -119,6 +118,27 @@ def dwi_given_as_adc(series: Series) -> NotAnAdcError:
     """Describe the mistake of giving DWI in place of the ADC."""
     return NotAnAdcError(
         f"The ADC given, {series.label}, is high-b DWI and not an ADC map; give the ADC series."
+    )
+
+
+def _chosen_t2w(listing: Listing, number: int | None) -> Choice:
+    t2w = choose_t2w(listing.series) if number is None else _numbered(listing, number, adc=False)
+    if t2w is None:
+        raise _unread(listing, "No axial T2w") or InputError(
+            f"The study has no axial T2w ({_passed_over(listing)}); "
+            "add it to the folder, or name its series number."
+        )
+    return t2w
+
+
+def _t2w_reason(t2w: Choice) -> str:
+    return f"T2w: {t2w.series.label}: {t2w.reason}."
+
+
+def _notes(listing: Listing) -> tuple[str, ...]:
+    return tuple(
+        f"A {flaw.subject} that {flaw.cause} was passed over ({count} in all)."
+        for flaw, count in Counter(listing.flaws).items()
     )
 
 
