@@ -196,6 +196,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/classifiers/xmasnet.py
   ProstAttentionLib/training/detector/__init__.py
   ProstAttentionLib/training/detector/acquisition.py
+  ProstAttentionLib/training/detector/batch.py
   ProstAttentionLib/training/detector/cross_validation.py
   ProstAttentionLib/training/detector/deformation.py
   ProstAttentionLib/training/detector/endorectal.py
@@ -206,8 +207,10 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/detector/plan.py
   ProstAttentionLib/training/detector/preparation.py
   ProstAttentionLib/training/detector/presets.py
+  ProstAttentionLib/training/detector/recipe.py
   ProstAttentionLib/training/detector/samples.py
   ProstAttentionLib/training/detector/scan_files.py
+  ProstAttentionLib/training/detector/schedules.py
   ProstAttentionLib/training/detector/starting_point.py
   ProstAttentionLib/training/detector/surroundings.py
   ProstAttentionLib/training/detector/workers.py

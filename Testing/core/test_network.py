@@ -8,6 +8,7 @@ from ProstAttentionLib.model.folder import FIRST_LIFT
 from ProstAttentionLib.model.network.ensemble import Ensemble
 from ProstAttentionLib.model.network.prostattention_net import ProstAttentionNet
 from ProstAttentionLib.model.network.segmenter import Logits
+from ProstAttentionLib.training.detector.batch import Batch
 from ProstAttentionLib.training.detector.losses import (
     default_loss,
     paper_loss,
@@ -15,7 +16,6 @@ from ProstAttentionLib.training.detector.losses import (
     weighted_dice_cross_entropy,
 )
 from ProstAttentionLib.training.detector.presets import PRESETS
-from ProstAttentionLib.training.detector.samples import Batch
 
 
 def network(preset):
@@ -98,7 +98,7 @@ def batch(channels, lesion=0.0, weight=1.0):
 
 def test_the_warm_up_trains_the_gland_decoder_alone():
     net, slices = network("paper"), batch(2)
-    paper_loss(net(slices.inputs), slices, lesion_weight=0.0).backward()
+    paper_loss(net(slices.inputs)._replace(lesion=None), slices).backward()
     assert net.gland_decoder.classify.weight.grad.any()
     assert net.lesion_decoder.classify.weight.grad is None
 

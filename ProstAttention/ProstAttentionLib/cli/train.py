@@ -13,7 +13,6 @@ from ProstAttentionLib.model.classifier import Family, Question, Scale
 from ProstAttentionLib.model.folder import BUNDLED_MODEL
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
 from ProstAttentionLib.training.classifiers.run import train_classifier
-from ProstAttentionLib.training.detector.plan import Plan
 from ProstAttentionLib.training.metadata import ModelMetadata
 
 _FOR_DETECTORS = ("fine_tune", "continue_from", "minutes", "simulate", "jobs")
@@ -54,6 +53,7 @@ def _refuse(options: Namespace, names: Iterable[str]) -> None:
 
 def _train_detector(options: Namespace, metadata: ModelMetadata) -> None:
     from ProstAttentionLib.training.detector.cross_validation import CrossValidation
+    from ProstAttentionLib.training.detector.plan import Plan
     from ProstAttentionLib.training.detector.workers import training_device
 
     start = options.fine_tune

@@ -14,7 +14,6 @@ from ProstAttentionLib.evaluation.folder import check_evaluation_folder, write_e
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.imaging.reference import UNGRADED
 from ProstAttentionLib.model.folder import (
-    CandidateRule,
     ModelConfig,
     check_new_model_folder,
 )
@@ -24,7 +23,6 @@ from ProstAttentionLib.model.provenance import Provenance
 from ProstAttentionLib.training.detector.folds import assign_folds
 from ProstAttentionLib.training.detector.loop import FitTask
 from ProstAttentionLib.training.detector.plan import FINAL_BUDGET, FINAL_RATE, Plan
-from ProstAttentionLib.training.detector.presets import Method
 from ProstAttentionLib.training.detector.samples import Sources
 from ProstAttentionLib.training.detector.starting_point import starting_point
 from ProstAttentionLib.training.detector.workers import fit_all
@@ -32,13 +30,6 @@ from ProstAttentionLib.training.detector.workspace import WORKSPACE_NAME, Worksp
 from ProstAttentionLib.training.metadata import ModelMetadata
 from ProstAttentionLib.training.model_writer import write_model
 
-_RULES = {
-    Method.PAPER: CandidateRule(threshold=None, scored_by_peak=False),
-    Method.THESIS: CandidateRule(threshold=0.5, scored_by_peak=False),
-    # A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
-    # Out of fold, outlines at 0.4 have about the true volume; lower ones sprawl.
-    Method.OURS: CandidateRule(threshold=0.4, scored_by_peak=True),
-}
 _VALIDATION_PARTS = 5
 _EVALUATION_NAME = "out-of-fold"
 
@@ -145,7 +136,7 @@ class CrossValidation:
 
     def _trainable(self, cases: Sequence[Case]) -> list[Case]:
         # The published recipes have no way to learn from a T2w alone.
-        needs_adc = self._recipes["network"].method is not Method.OURS
+        needs_adc = not self._recipes["network"].makes_new_exams
         entries = ((case, self._entries[case.id]) for case in cases)
         return [
             one for one, entry in entries if entry.has_scans and (entry.has_adc or not needs_adc)
@@ -176,12 +167,12 @@ class CrossValidation:
     def _job(self, name: str, fold: int, device: Device, cases: Sequence[Case] = ()) -> FitTask:
         recipe, cases = self._recipes[name], cases or self._training(fold)
         validating: list[Case] = []
-        if recipe.method is Method.PAPER:
+        if recipe.schedule.plateau_epochs:
             # The paper picks its weights on the held-out fold, which would flatter the curve.
             parts = assign_folds(self._grades(cases), _VALIDATION_PARTS, self._plan.seed)
             validating = [case for case in cases if parts[case.patient] == 1]
         start = self._start
-        simulating = recipe.simulate_lesions and recipe.method is Method.OURS
+        simulating = recipe.simulate_lesions and recipe.makes_new_exams
         scans: dict[bool, list[Path]] = {True: [], False: []}
         for one in cases:
             if one not in validating:
@@ -227,7 +218,7 @@ class CrossValidation:
             locator=locator.stage if locator else None,
             members=1,
             grades=tuple(GleasonGroup) if has_grades else (),
-            candidates=_RULES[recipe.method],
+            candidates=recipe.candidates,
             calibration=UNCALIBRATED,
             provenance=Provenance(
                 data,

@@ -14,25 +14,18 @@ from ProstAttentionLib.files.atomic import staged_file
 from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.model.network.ensemble import new_network
 from ProstAttentionLib.model.network.segmenter import Segmenter
+from ProstAttentionLib.training.detector.batch import Batch
 from ProstAttentionLib.training.detector.losses import (
     class_overlaps,
-    default_loss,
-    paper_loss,
-    thesis_loss,
 )
-from ProstAttentionLib.training.detector.muon import Muon
-from ProstAttentionLib.training.detector.presets import Method, Recipe
+from ProstAttentionLib.training.detector.recipe import Recipe
 from ProstAttentionLib.training.detector.samples import (
-    Batch,
     Sources,
     epochs_after,
     training_round,
     validation_batches,
 )
-
-_PLATEAU_EPOCHS = 25
-_WARM_UP_SHARE = 0.02
-_DECAY_SHARE = 0.6
+from ProstAttentionLib.training.detector.schedules import has_bfloat16
 
 
 @dataclass(frozen=True)
@@ -84,7 +77,9 @@ class _Trainer:
         layout = torch.channels_last_3d if volumetric else torch.channels_last
         self.network = _new_network(job).to(self.device, memory_format=layout)  # type: ignore[call-overload]
         self.kept: Segmenter = deepcopy(self.network)
-        self.optimisers = _optimisers(self.network, self.recipe, self.device)
+        self.optimisers = job.recipe.schedule.optimisers(
+            list(self.network.parameters()), job.recipe.learning_rate, job.recipe.weight_decay
+        )
         if job.checkpoint.exists():
             saved = torch.load(job.checkpoint, map_location=self.device, weights_only=True)
             self.network.load_state_dict(saved["network"])
@@ -105,18 +100,17 @@ class _Trainer:
         for position, batch in enumerate(batches):
             seconds = status.seconds + time.perf_counter() - started
             done = self._done(status.rounds + (position + 1) / len(batches), seconds)
-            if self.recipe.method is Method.OURS:
-                factor = min(done / _WARM_UP_SHARE, 1, max((1 - done) / _DECAY_SHARE, 0.01))
+            if (factor := self.recipe.schedule.rate_factor) is not None:
                 for optimiser in self.optimisers:
-                    optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * factor
-            lesion_weight = float(self._learns_lesions(done))
-            losses.append(self._step(batch.to(self.device), lesion_weight))
+                    optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * factor(done)
+            with_lesions = self._learns_lesions(done)
+            losses.append(self._step(batch.to(self.device), with_lesions=with_lesions))
             if job.minutes is not None and done >= 1:
                 break
         status.rounds += 1
         status.loss = sum(losses) / len(losses)
-        if self.recipe.method is Method.PAPER and job.validation and lesion_weight:
-            self._validate()
+        if (plateau := self.recipe.schedule.plateau_epochs) and job.validation and with_lesions:
+            self._validate(plateau)
         else:
             self.kept.load_state_dict(self.network.state_dict())
         status.seconds += time.perf_counter() - started
@@ -134,15 +128,10 @@ class _Trainer:
             return seconds / (60 * self.job.minutes)
         return epochs_after(rounds, self.job.sources.scans) / self.recipe.epochs
 
-    def _step(self, batch: Batch, lesion_weight: float) -> float:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
+    def _step(self, batch: Batch, *, with_lesions: bool) -> float:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=has_bfloat16(self.device)):
             logits = self.network(batch.inputs)
-        if self.recipe.method is Method.PAPER:
-            loss = paper_loss(logits, batch, lesion_weight)
-        else:
-            loss = (default_loss if self.recipe.method is Method.OURS else thesis_loss)(
-                logits, batch
-            )
+        loss = self.recipe.loss(logits if with_lesions else logits._replace(lesion=None), batch)
         self.network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 3.0)
@@ -151,18 +140,18 @@ class _Trainer:
         return loss.item()
 
     @torch.no_grad()
-    def _validate(self) -> None:
+    def _validate(self, plateau_epochs: int) -> None:
         """Halve the rate on a plateau, and keep the weights with the best validation Dice."""
         self.network.eval()
         loss, overlaps, status = 0.0, torch.zeros(2), self.status
         for stored in validation_batches(self.job.validation, self.recipe):
             batch = stored.to(self.device)
             logits = self.network(batch.inputs)
-            loss += paper_loss(logits, batch, 1.0).item()
+            loss += self.recipe.loss(logits, batch).item()
             overlaps += class_overlaps(logits.lesion, batch).cpu()
         if loss < status.best_loss:
             status.best_loss, status.best_loss_epoch = loss, self.epoch
-        elif self.epoch - status.best_loss_epoch >= _PLATEAU_EPOCHS:
+        elif self.epoch - status.best_loss_epoch >= plateau_epochs:
             self.optimisers[0].param_groups[0]["lr"] /= 2
             status.best_loss_epoch = self.epoch
         dice = float(overlaps[0] / overlaps[1].clamp(min=1e-6))
@@ -187,27 +176,6 @@ def _new_network(job: FitTask) -> Segmenter:
         network.load_state_dict(torch.load(job.follows, "cpu", weights_only=True)["kept"])
     elif job.start_from is not None:
         network.load_state_dict(job.start_from)
-    elif job.recipe.method is not Method.PAPER:
-        network.expect_rare_lesions(-4.5)
+    elif job.recipe.lesion_logit is not None:
+        network.expect_rare_lesions(job.recipe.lesion_logit)
     return network
-
-
-def _optimisers(
-    network: Segmenter, recipe: Recipe, device: torch.device
-) -> list[torch.optim.Optimizer]:
-    rate, decay = recipe.learning_rate, recipe.weight_decay
-    if recipe.method is not Method.OURS:
-        # Keras' L2 penalty, which the paper used, has twice the gradient of torch's decay.
-        decay *= 2 if recipe.method is Method.PAPER else 1
-        return [torch.optim.Adam(network.parameters(), rate, weight_decay=decay)]
-    kernels = [one for one in network.parameters() if one.ndim == 4 and one.shape[-1] > 1]
-    others = [one for one in network.parameters() if one.ndim < 4 or one.shape[-1] == 1]
-    precision = torch.bfloat16 if _has_bfloat16(device) else torch.float32
-    return [Muon(kernels, rate, decay, precision), torch.optim.Adam(others, rate, fused=True)]
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Tell whether mixed precision is native here. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

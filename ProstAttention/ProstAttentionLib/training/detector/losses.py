@@ -7,7 +7,7 @@ from torch.nn import functional
 from ProstAttentionLib.model.network.architecture import FIRST_GRADE_CLASS, LESION_DECODER_CLASSES
 from ProstAttentionLib.model.network.segmenter import Logits
 from ProstAttentionLib.simulation.scan import NO_GRADE
-from ProstAttentionLib.training.detector.samples import Batch
+from ProstAttentionLib.training.detector.batch import Batch
 
 _GLAND_WEIGHTS = (0.002, 0.14, 0.14)
 _LESION_WEIGHTS = (0.002, 0.14, 0.1715, 0.1715, 0.1715, 0.1715)
@@ -31,8 +31,8 @@ def weighted_dice_cross_entropy(logits: Tensor, classes: Tensor, weights: Tensor
     return 1 - dice - (weights * truth * log_probability).sum() / known.sum().clamp(min=1)
 
 
-def paper_loss(logits: Logits, batch: Batch, lesion_weight: float) -> Tensor:
-    """Equation 1 of the paper, with λ1 = 1 and λ2 = `lesion_weight`."""
+def paper_loss(logits: Logits, batch: Batch) -> Tensor:
+    """Equation 1 of the paper, with λ1 = λ2 = 1."""
     total = batch.gland.new_zeros(())
     if logits.gland is not None:
         count = logits.gland.shape[1]
@@ -42,8 +42,8 @@ def paper_loss(logits: Logits, batch: Batch, lesion_weight: float) -> Tensor:
             classes *= torch.where(batch.zones_known > 0, zone, _UNKNOWN)
         weights = total.new_tensor(_GLAND_WEIGHTS[:count])
         total = total + weighted_dice_cross_entropy(logits.gland.float(), classes, weights)
-    if logits.lesion is not None and lesion_weight:
-        total = total + lesion_weight * weighted_dice_cross_entropy(
+    if logits.lesion is not None:
+        total = total + weighted_dice_cross_entropy(
             logits.lesion.float(), lesion_classes(batch), total.new_tensor(_LESION_WEIGHTS)
         )
     return total

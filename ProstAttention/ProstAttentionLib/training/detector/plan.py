@@ -8,7 +8,8 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.model.classifier import Family
 from ProstAttentionLib.model.folder import ModelConfig
 from ProstAttentionLib.model.network.stage import Stage
-from ProstAttentionLib.training.detector.presets import PRESETS, Recipe
+from ProstAttentionLib.training.detector.presets import PRESETS
+from ProstAttentionLib.training.detector.recipe import Recipe
 
 _FINE_TUNING_RATE = 0.15
 _FINE_TUNING_EPOCHS = 0.2

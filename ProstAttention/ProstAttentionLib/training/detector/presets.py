@@ -1,38 +1,19 @@
 """Named recipes: a network, its preprocessing, its loss and its schedule."""
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
+from ProstAttentionLib.model.folder import CandidateRule
 from ProstAttentionLib.model.network.architecture import Architecture, Design
 from ProstAttentionLib.model.network.stage import Scaling, Stage
+from ProstAttentionLib.training.detector.losses import default_loss, paper_loss, thesis_loss
+from ProstAttentionLib.training.detector.recipe import VOLUME_SLICES, Augmentation, Recipe
+from ProstAttentionLib.training.detector.schedules import (
+    ADAM_WITH_PLATEAUS,
+    CONSTANT_ADAM,
+    DECAYING_MUON,
+)
 
-VOLUME_SLICES = 24
-"""The depth of each sample for a network that takes whole volumes."""
-
-
-class Method(StrEnum):
-    """Whose loss, schedule and augmentation a recipe follows."""
-
-    OURS = "ours"
-    PAPER = "paper"
-    THESIS = "thesis"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How one network is trained."""
-
-    stage: Stage
-    patch_px: int
-    batch_slices: int
-    learning_rate: float
-    weight_decay: float
-    epochs: int
-    method: Method
-    simulate_lesions: bool
-    gland_only_epochs: int = 0
-    windows_px: tuple[int, ...] = ()
-    """Each batch is cut down to one of these sizes, which is cheaper and varies the borders."""
+_RARE_LESIONS = -4.5
 
 
 @dataclass(frozen=True)
@@ -56,7 +37,10 @@ def _paper(design: Design, learning_rate: float = 1e-3, weight_decay: float = 1e
             learning_rate=learning_rate,
             weight_decay=weight_decay,
             epochs=200,
-            method=Method.PAPER,
+            loss=paper_loss,
+            schedule=ADAM_WITH_PLATEAUS,
+            augmentation=Augmentation.NONE,
+            candidates=CandidateRule(threshold=None, scored_by_peak=False),
             simulate_lesions=False,
             gland_only_epochs=20 if has_gland_decoder else 0,
         )
@@ -73,7 +57,11 @@ def _thesis(design: Design, widths: tuple[int, ...], learning_rate: float) -> Pr
             learning_rate=learning_rate,
             weight_decay=1e-4,
             epochs=250,
-            method=Method.THESIS,
+            loss=thesis_loss,
+            schedule=CONSTANT_ADAM,
+            augmentation=Augmentation.ELASTIC,
+            candidates=CandidateRule(threshold=0.5, scored_by_peak=False),
+            lesion_logit=_RARE_LESIONS,
             simulate_lesions=False,
         )
     )
@@ -96,7 +84,13 @@ _DEFAULT = Recipe(
     learning_rate=4e-3,
     weight_decay=0.05,
     epochs=300,
-    method=Method.OURS,
+    loss=default_loss,
+    schedule=DECAYING_MUON,
+    augmentation=Augmentation.FULL,
+    # A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
+    # Out of fold, outlines at 0.4 have about the true volume; lower ones sprawl.
+    candidates=CandidateRule(threshold=0.4, scored_by_peak=True),
+    lesion_logit=_RARE_LESIONS,
     simulate_lesions=True,
 )
 

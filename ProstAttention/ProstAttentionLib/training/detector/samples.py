@@ -6,7 +6,6 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,9 +24,10 @@ from ProstAttentionLib.training.detector.acquisition import (
     reacquire,
     without_prostate,
 )
+from ProstAttentionLib.training.detector.batch import Batch
 from ProstAttentionLib.training.detector.deformation import deform
 from ProstAttentionLib.training.detector.endorectal import with_endorectal_coil
-from ProstAttentionLib.training.detector.presets import VOLUME_SLICES, Method, Recipe
+from ProstAttentionLib.training.detector.recipe import VOLUME_SLICES, Augmentation, Recipe
 from ProstAttentionLib.training.detector.scan_files import load_scan
 from ProstAttentionLib.training.detector.surroundings import can_host, is_cropped, surrounded
 
@@ -50,27 +50,6 @@ class Sources:
     phantoms: Sequence[Path] = ()
 
 
-class Batch(NamedTuple):
-    """Network inputs, and the labels of `Scan` shaped (slice, row, column).
-
-    For a volumetric network, an axis of volumes comes first.
-    """
-
-    inputs: Tensor
-    gland: Tensor
-    peripheral: Tensor
-    zones_known: Tensor
-    lesion: Tensor
-    lesion_weight: Tensor
-    grade: Tensor
-    benign: Tensor
-    """Well away from every lesion."""
-
-    def to(self, device: torch.device) -> "Batch":
-        """Move the batch to a device."""
-        return Batch(*(part.to(device) for part in self))
-
-
 def epochs_after(rounds: float, scans: Sequence[Path]) -> float:
     """Return how often each scan has been seen."""
     return rounds * SCANS_PER_ROUND / len(scans)
@@ -83,7 +62,7 @@ def training_round(sources: Sources, recipe: Recipe, seed: int, index: int) -> l
     if sources.t2w_only:
         share = min(len(sources.t2w_only) / len(sources.scans), _MOST_T2W_ONLY)
         paths += _in_turn(sources.t2w_only, math.ceil(share * SCANS_PER_ROUND), seed, index)
-    hosts = [path for path in paths if recipe.method is Method.OURS and _can_host(path)]
+    hosts = list(filter(_can_host, paths)) if recipe.makes_new_exams else []
     paths += _in_turn(sources.phantoms, _PHANTOMS_PER_ROUND, seed, index)
     drawn = [
         draw(_load(path, sources), recipe, rng, _load_recent(hosts[pick]) if hosts else None)
@@ -184,7 +163,7 @@ def _weigh_lesions(scan: Scan) -> None:
 
 def draw(original: Scan, recipe: Recipe, rng: np.random.Generator, host: Scan | None) -> Batch:
     """Return some labelled slices of one new version of a scan."""
-    if recipe.method is not Method.OURS:
+    if not recipe.makes_new_exams:
         return _draw_as_published(original, recipe, rng)
 
     scan = augmented(original, recipe, rng, host)
@@ -202,7 +181,7 @@ def draw(original: Scan, recipe: Recipe, rng: np.random.Generator, host: Scan | 
 
 def _draw_as_published(original: Scan, recipe: Recipe, rng: np.random.Generator) -> Batch:
     """Take every slice as it is, as the paper does, or an augmented volume, as the thesis does."""
-    augmenting = recipe.method is Method.THESIS
+    augmenting = recipe.augmentation is Augmentation.ELASTIC
     scan = deform(original, rng, recipe.patch_px, 12.0) if augmenting else deepcopy(original)
     if recipe.simulate_lesions:
         add_findings(scan, rng)

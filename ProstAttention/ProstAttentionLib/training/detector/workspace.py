@@ -24,7 +24,7 @@ from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.training.detector.plan import Plan
 from ProstAttentionLib.training.detector.preparation import to_scan
-from ProstAttentionLib.training.detector.presets import Recipe
+from ProstAttentionLib.training.detector.recipe import Recipe
 from ProstAttentionLib.training.detector.scan_files import save_scan
 
 _PHANTOM_SEEDS = (101, 102, 103, 104)
@@ -57,7 +57,7 @@ class Workspace:
         keys = "".join(f"{case.patient}{_key(case)}" for case in cases)
         recipes = {name: asdict(recipe) for name, recipe in self._recipes.items()}
         cohort = hashlib.sha256(keys.encode()).hexdigest()
-        text = json.dumps({**asdict(plan), "recipes": recipes, "cohort": cohort}, default=str)
+        text = json.dumps({**asdict(plan), "recipes": recipes, "cohort": cohort}, default=_name)
         path = self.folder / "plan.json"
         if path.exists() and path.read_text("utf-8") == text:
             return
@@ -154,3 +154,8 @@ def _key(case: Case) -> str:
     states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in files if f.exists())]
     facts = (case.id, case.case_isup, case.label_names, case.volumes)
     return hashlib.sha256(repr((*facts, states)).encode()).hexdigest()[:16]
+
+
+def _name(part: object) -> str:
+    """Name a path, or a recipe's function."""
+    return getattr(part, "__name__", str(part))
