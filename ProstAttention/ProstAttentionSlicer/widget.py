@@ -99,6 +99,8 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         panel.is_refreshing = True
         try:
             self._exam.preselect()
+            if result := panel.result:
+                result.follow_edits()
             self._watch(self._things_to_watch())
             for section in self._sections:
                 section.refresh()

@@ -61,11 +61,13 @@ def main_series(files: Iterable[Path | str]) -> Series | None:
     return max(found, key=lambda series: (is_adc(series), len(series.frames)), default=None)
 
 
-def keep_numbering(volume: VolumeNode, series: Series) -> None:
+def keep_numbering(volume: VolumeNode) -> None:
     """Store each slice's image number, which must not change when the files are out of reach.
 
     The volume has to lie where the series does.
     """
+    if (series := series_of(volume)) is None:
+        return
     source = source_of(series)
     points = [(*flipped(position), 1) for position in source.positions_mm]
     indices = np.linalg.solve(rough_pose(volume), np.transpose(points)).T.round(2)

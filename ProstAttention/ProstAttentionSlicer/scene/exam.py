@@ -14,7 +14,7 @@ from ProstAttentionLib.reading.dicom.roles import is_dwi
 from ProstAttentionLib.reading.dicom.study import check_roles, dwi_given_as_adc
 from ProstAttentionLib.reading.dicom.volumes import series_grid
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of, source_without_files
+from ProstAttentionSlicer.scene.dicom_links import series_of, source_without_files
 from ProstAttentionSlicer.scene.record import derived_volumes
 from ProstAttentionSlicer.scene.studies import remarks, was_read_as_adc
 from ProstAttentionSlicer.scene.volumes import VolumeNode, flipped, linear_parent, world_image
@@ -85,5 +85,4 @@ def _unmoved_source(t2w: VolumeNode) -> DicomSource | None:
     mirrored = parent is not None and np.diag(parent).min() < 0
     if mirrored or distances.min(axis=0).max() > _SAME_PLACE_MM:
         return None
-    keep_numbering(t2w, series)
     return source_of(series)

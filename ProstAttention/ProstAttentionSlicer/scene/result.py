@@ -1,6 +1,7 @@
 """One exam's result in the scene, and all that a reader or a script does with it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,14 +31,12 @@ from ProstAttentionSlicer.display.radiomics_overlay import write_overlay
 from ProstAttentionSlicer.running import packages
 from ProstAttentionSlicer.scene import result_nodes
 from ProstAttentionSlicer.scene.adc_shift import remember_shift, with_current_shift
+from ProstAttentionSlicer.scene.dicom_links import keep_numbering
 from ProstAttentionSlicer.scene.exam import image_pair
 from ProstAttentionSlicer.scene.record import Record, Role, Switch
 from ProstAttentionSlicer.scene.segmentations import (
     change_stamp,
-    is_edited,
-    is_visible,
     read_segment,
-    take_as_unedited,
 )
 from ProstAttentionSlicer.scene.volumes import VolumeNode, linear_parent
 
@@ -50,16 +49,21 @@ class SceneResult:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._measured_at: object = None
-        self._why_outdated = ""
+        self._last_measured: tuple[object, Result] | None = None
         self._point_opinions: dict[str, tuple[SecondOpinion, ...]] = {}
 
     @property
     def findings(self) -> Findings:
-        """The findings, with measurements that follow the segments."""
-        self.follow_edits()
-        if self._why_outdated:
-            raise InputError(self._why_outdated)
-        return self.record.findings
+        """The findings, with measurements that follow the segments. Reading changes nothing."""
+        if self._measured_at == self._stamp():
+            return self.record.findings
+        try:
+            return self._measure().findings
+        except InputError:
+            # Without its volumes, an unchanged result can still be read and filtered.
+            if result_nodes.has_unmeasured_edits(self.record):
+                raise
+            return self.record.findings
 
     @property
     def gland_node(self) -> slicer.vtkMRMLSegmentationNode:
@@ -79,15 +83,18 @@ class SceneResult:
         self, fp_per_patient: float | None = None, *, threshold: float | None = None
     ) -> None:
         """Move the slider. No network runs."""
+        self.follow_edits()
         self.record.move_slider(self.findings.calibration.choose(fp_per_patient, threshold))
         display.show_lesions(self.record)
 
     def set_psa(self, psa: float | None) -> None:
         """Record the PSA in ng/mL."""
+        self.follow_edits()
         self.record.findings = replace(self.findings, psa=psa)
 
     def review(self, lesion_id: int, **entries: Any) -> None:  # noqa: ANN401
         """Record a lesion's `verdict`, `pirads`, `biopsy_isup` or `note`."""
+        self.follow_edits()
         findings = self.findings
         review = replace(findings.lesion(lesion_id).review, **entries)
         self.record.findings = findings.with_review(lesion_id, review)
@@ -115,13 +122,12 @@ class SceneResult:
 
     def opinions_at(self, point_lps_mm: Sequence[float]) -> tuple[SecondOpinion, ...]:
         """Return the second opinions on a point in or beside the gland."""
-        self.follow_edits()
         key = repr((point_lps_mm, self._stamp()))
         if key not in self._point_opinions:
             model, gland = self.record.model, read_segment(self.gland_node, GLAND_SEGMENT.id)
             if model is None:
                 return ()
-            exam = self._exam().with_adc_shifted(self.record.findings.adc_shift_lps_mm)
+            exam = self._exam().with_adc_shifted(self.findings.adc_shift_lps_mm)
             self._point_opinions[key] = opinions_at(point_lps_mm, exam, gland, model)
         return self._point_opinions[key]
 
@@ -182,32 +188,27 @@ class SceneResult:
         )
 
     def to_result(self) -> Result:
-        """Measure the segments as they now are, and return them as the core's `Result`."""
-        record, self._measured_at = self.record, self._stamp()
-        record.findings = self._with_edits_marked()
-        exam = self._exam()
-        outlines = result_nodes.read_outlines(record, exam.output_grid)
-        result = remeasure(
-            with_current_shift(record, record.findings), exam, outlines, record.model
-        )
+        """Store the segments' present measurements, and return them as the core's `Result`."""
+        record, result = self.record, self._measure()
+        self._measured_at, self._last_measured = self._stamp(), None
+        result_nodes.store_segment_tags(record)
+        if result.exam and result.exam.source:
+            keep_numbering(record[Role.T2W])
         result_nodes.write_not_assessed(record, result)
         if record.radiomics_map:
             self._draw_radiomics_map(record.radiomics_map, result)
-        record.findings, self._why_outdated = result.findings, ""
+        record.findings = result.findings
         show_aligned(record)
         display.show_lesions(record)
         display.show_maps(record)
         return result
 
     def follow_edits(self) -> None:
-        """Measure again if a segment or its transform has changed."""
+        """Bring the scene up to date if a segment or its transform has changed."""
         if self._measured_at != self._stamp():
-            try:
+            # If that cannot be done and it matters, `findings` says why.
+            with suppress(InputError):
                 self.to_result()
-            except InputError as error:
-                # Without its volumes, an unchanged result can still be read and filtered.
-                is_outdated = result_nodes.has_unmeasured_edits(self.record)
-                self._why_outdated = str(error) if is_outdated else ""
 
     def take(self, run: Result, adc: VolumeNode) -> None:
         """Show a run's result, in place of any earlier one but beside the reader's work on it."""
@@ -230,10 +231,19 @@ class SceneResult:
             display.show_maps(record)
             show_aligned(record)
             self._point_opinions.clear()
-            self._why_outdated = ""
             is_stale = findings.has_readers_work or record.radiomics_map
             self._measured_at = None if is_stale else self._stamp()
             self.follow_edits()
+
+    def _measure(self) -> Result:
+        record = self.record
+        state = (self._stamp(), record.findings)
+        if self._last_measured is None or self._last_measured[0] != state:
+            exam = self._exam()
+            findings = with_current_shift(record, result_nodes.with_edits_marked(record))
+            outlines = result_nodes.read_outlines(record, exam.output_grid)
+            self._last_measured = state, remeasure(findings, exam, outlines, record.model)
+        return self._last_measured[1]
 
     def _exam(self) -> Exam:
         return to_exam(image_pair(self.record[Role.T2W], self.record[Role.ADC]))
@@ -244,7 +254,8 @@ class SceneResult:
 
     def _clear_for(self, run: Result) -> tuple[Findings, dict[int, int]]:
         self.follow_edits()
-        earlier = self.record.findings
+        result_nodes.store_segment_tags(self.record)
+        earlier = result_nodes.with_edits_marked(self.record)
         untouched = {lesion.id for lesion in earlier.lesions if not lesion.is_readers_work}
         segments = result_nodes.lesion_segments(self.record)
         outlines = result_nodes.read_lesions(self.record)
@@ -254,23 +265,6 @@ class SceneResult:
                 self.lesions_node.GetSegmentation().RemoveSegment(segment_id)
         kept = {key: outline for key, outline in outlines.items() if key not in untouched}
         return carry_over(earlier, kept, run)
-
-    def _with_edits_marked(self) -> Findings:
-        findings, segments = self.record.findings, result_nodes.lesion_segments(self.record)
-        shown, node = findings.shown, self.lesions_node
-        for lesion in findings.lesions:
-            segment_id = segments.get(lesion.id)
-            if lesion.is_drawn or (segment_id is None and lesion not in shown):
-                continue
-            if segment_id is None or lesion.is_readers_work or is_visible(node, segment_id):
-                edited = segment_id is None or is_edited(node, segment_id)
-                review = replace(lesion.review, outline_edited=edited)
-                findings = findings.with_review(lesion.id, review)
-            else:
-                # Painting over a hidden candidate changes it too, but that is no work on it.
-                take_as_unedited(node, segment_id)
-        edited = self.gland_node is not None and is_edited(self.gland_node, GLAND_SEGMENT.id)
-        return replace(findings, gland_edited=edited)
 
     def _stamp(self) -> object:
         volumes = (self.record[Role.T2W], self.record[Role.ADC])

@@ -10,7 +10,7 @@ from ProstAttentionLib.imaging.geometry import Grid, trimmed
 from ProstAttentionLib.imaging.gleason import GleasonGroup, colour_of
 from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
 from ProstAttentionLib.results import segments as codes
-from ProstAttentionLib.results.result import Findings, Result
+from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.segments import GLAND_SEGMENT, Segment, lesion_segment
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status
 from ProstAttentionLib.revision import Outlines
@@ -18,11 +18,14 @@ from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.segmentations import (
     add_segmentation,
     add_segments,
+    is_edited,
+    is_visible,
     read_labels,
     read_segment,
     segment_ids,
     tag_of,
     take_as_edited,
+    take_as_unedited,
 )
 from ProstAttentionSlicer.scene.volumes import VolumeNode, fill_volume, follow, world_image
 
@@ -117,7 +120,7 @@ def write_not_assessed(record: Record, result: Result) -> None:
 
 
 def lesion_segments(record: Record) -> dict[int, str]:
-    """Map each lesion's id to its segment. A segment that the reader added gets its id here."""
+    """Map each lesion's id to its segment. A segment that the reader added has the next free id."""
     node = record[Role.LESIONS]
     found: dict[int, str] = {}
     unnumbered = []
@@ -130,9 +133,38 @@ def lesion_segments(record: Record) -> dict[int, str]:
             unnumbered.append(segment_id)
     for segment_id in unnumbered:
         new = max([*found, *(lesion.id for lesion in record.findings.lesions)], default=0) + 1
-        node.GetSegmentation().GetSegment(segment_id).SetTag(_LESION_TAG, str(new))
         found[new] = segment_id
     return found
+
+
+def with_edits_marked(record: Record) -> Findings:
+    """Return the stored findings, saying which outlines the reader has changed."""
+    findings, segments = record.findings, lesion_segments(record)
+    shown, node, gland = findings.shown, record[Role.LESIONS], record[Role.GLAND]
+    for lesion in findings.lesions:
+        segment_id = segments.get(lesion.id)
+        is_at_hand = _is_at_hand(record, lesion, segment_id) if segment_id else lesion in shown
+        if is_at_hand and not lesion.is_drawn:
+            edited = segment_id is None or is_edited(node, segment_id)
+            if edited != lesion.review.outline_edited:
+                review = replace(lesion.review, outline_edited=edited)
+                findings = findings.with_review(lesion.id, review)
+    return replace(findings, gland_edited=gland is not None and is_edited(gland, GLAND_SEGMENT.id))
+
+
+def store_segment_tags(record: Record) -> None:
+    """Fix the ids of added segments, and take each hidden candidate's shape as the model's."""
+    node, segments = record[Role.LESIONS], lesion_segments(record)
+    for lesion_id, segment_id in segments.items():
+        node.GetSegmentation().GetSegment(segment_id).SetTag(_LESION_TAG, str(lesion_id))
+    for lesion in record.findings.lesions:
+        if lesion.id in segments and not _is_at_hand(record, lesion, segments[lesion.id]):
+            take_as_unedited(node, segments[lesion.id])
+
+
+def _is_at_hand(record: Record, lesion: Lesion, segment_id: str) -> bool:
+    """Painting over a hidden candidate changes it too, but that is no work on it."""
+    return lesion.is_readers_work or is_visible(record[Role.LESIONS], segment_id)
 
 
 def read_lesions(record: Record) -> dict[int, sitk.Image]:

@@ -55,7 +55,7 @@ def load_case(case: Case) -> OpenedStudy:
     for role, volume, one in zip(("T2w", "ADC"), (t2w, adc), series, strict=False):
         volume.SetAttribute(CONTENT, role)
         link(volume, one)
-        keep_numbering(volume, one)
+        keep_numbering(volume)
     return OpenedStudy(t2w, adc, _dwi(listing) if listing else None)
 
 
