@@ -26,8 +26,8 @@ from ProstAttentionSlicer.display import reading_layout, views
 from ProstAttentionSlicer.display.aligned_volumes import show_aligned
 from ProstAttentionSlicer.running import packages
 from ProstAttentionSlicer.running.job import AnalysisJob, BatchJob
-from ProstAttentionSlicer.running.process import model_options
-from ProstAttentionSlicer.scene.dicom_links import series_of
+from ProstAttentionSlicer.running.process import Launch, PythonSlicer
+from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
 from ProstAttentionSlicer.scene.exam import image_pair
 from ProstAttentionSlicer.scene.record import Record, Role
@@ -52,8 +52,9 @@ class Run:
 class ProstAttentionLogic(ScriptedLoadableModuleLogic):
     """Raises `InputError` for anything that a user can put right."""
 
-    def __init__(self) -> None:
+    def __init__(self, launch: Launch = PythonSlicer) -> None:
         super().__init__()
+        self.launch = launch
         self._latest: SceneResult | None = None
 
     def run(
@@ -84,7 +85,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         _ensure_packages(device)
         check_against_file(t2w, "T2w")
         check_against_file(adc, "ADC")
-        return Run(AnalysisJob(pair, model_options(model, device)), t2w, adc, pair, model)
+        job = AnalysisJob(self.launch, pair, model=model and _absolute(model), device=device)
+        return Run(job, t2w, adc, pair, model)
 
     def finish(self, run: Run, *, with_surfaces: bool = True) -> SceneResult:
         """Wait for an analysis, put its result into the scene, and show it."""
@@ -93,8 +95,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             raise InputError("A volume was removed during the analysis; choose both and run again.")
         if Grid.of(world_image(run.t2w)) != Grid.of(run.pair.t2w):
             raise InputError("The T2w was moved during the analysis; run again.")
-        notes = (*run.pair.notes, *fresh.findings.input_notes)
-        findings = replace(fresh.findings, input_notes=notes, series=run.pair.choices)
+        findings = fresh.findings
         earlier = self.result_for(run.t2w)
         if earlier is not None:
             before = earlier.record.findings
@@ -105,8 +106,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         result.record.set_model(run.model)
         result.take(replace(fresh, findings=findings), run.adc)
         if run.pair.source is not None:
-            # The other process saw no DICOM headers, so it could not give the image numbers.
-            result.to_result()
+            keep_numbering(run.t2w)
         if with_surfaces:
             build_surfaces(result.record)
         self.select(run.t2w, run.adc)
@@ -136,8 +136,9 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         """Start a batch and return at once."""
         _ensure_packages(device, exports)
         rate = [] if fp_per_patient is None else [f"--fp-per-patient={fp_per_patient:.6f}"]
-        options = [*rate, *model_options(model, device)]
-        return BatchJob(_absolute(cohort), _absolute(output), exports, options)
+        folder = [f"--model={_absolute(model)}"] if model else []
+        options = [*rate, *folder, f"--device={device}"]
+        return BatchJob(self.launch, _absolute(cohort), _absolute(output), exports, options)
 
     def open_batch_exam(
         self,

@@ -4,7 +4,9 @@ import pytest
 import slicer
 import vtk
 
+from ProstAttentionSlicer.running.process import PythonSlicer
 from slicer_host.dicom_browser import Database
+from slicer_host.processes import in_process
 from slicer_host.pythonqt import slot_errors
 from slicer_host.window import Window
 from support.scene import show_result
@@ -30,6 +32,7 @@ def window(application_window, scratch, caplog):
     vtk.vtkOutputWindow.SetInstance(log)
     slot_errors.clear()
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    application_window.logic.launch = in_process
     application_window.widget.enter()
     yield application_window
     application_window.settle()
@@ -41,6 +44,19 @@ def window(application_window, scratch, caplog):
     # Slicer logs this one itself, on opening any scene that has an oblique view.
     assert [entry for entry in errors if "preset name: Reformat" not in entry] == []
     assert list(scratch.glob("prostattention-*")) == []
+
+
+@pytest.fixture
+def processes(window):
+    """Let the module start real processes, and list them."""
+    started = []
+
+    def launch(arguments, folder):
+        started.append(PythonSlicer(arguments, folder))
+        return started[-1]
+
+    window.logic.launch = launch
+    return started
 
 
 @pytest.fixture

@@ -92,12 +92,12 @@ def kill_the_child_of(process):
 
 
 @pytest.mark.parametrize("state", [State.WAITING, State.DONE, State.FAILED])
-def test_a_killed_batch_is_never_taken_for_a_finished_one(window, tmp_path, state):
+def test_a_killed_batch_is_never_taken_for_a_finished_one(window, processes, tmp_path, state):
     cohort, output = write_cohort(tmp_path / "site", 1), tmp_path / "out"
     output.mkdir()
     write_index(output, [ExamStatus("001", "001", state)])
     job = window.logic.start_batch(cohort, output)
-    kill_the_child_of(job._process)
+    kill_the_child_of(processes[0])
     with pytest.raises(InputError, match="batch stopped"):
         job.result()
 
@@ -159,6 +159,7 @@ def test_the_editor_leaves_the_views_their_volumes_until_the_reader_is_back(show
     assert editor.autoShowSourceVolumeNode
 
 
+@pytest.mark.usefixtures("processes")
 def test_a_temporary_folder_that_simpleitk_cannot_name_works(window, scratch, monkeypatch):
     folder = scratch / os.fsdecode(b"M\xfcller")
     folder.mkdir()
@@ -172,7 +173,7 @@ def test_the_findings_leave_the_panel_narrow(shown):
     assert form.minimumSizeHint().width() <= 470
 
 
-@pytest.mark.parametrize("broken", ["logic.ProstAttentionLogic.start", "record.Record.is_on"])
+@pytest.mark.parametrize("broken", ["logic.ProstAttentionLogic.start", "scene.record.Record.is_on"])
 def test_an_unexpected_error_is_shown_without_its_text(shown, monkeypatch, caplog, broken):
     name = "Müller"
 

@@ -343,3 +343,20 @@ def test_the_views_show_the_adc_where_it_is_measured(
     window.widget.enter()
     assert window.background("ProstAttentionADC") is adc
     assert window.background("ProstAttentionDWI") is dwi
+
+
+def test_reading_the_findings_after_an_edit_gives_current_numbers_and_changes_nothing(
+    shown, editor
+):
+    result = shown.result
+    shown.click("addLesionButton")
+    editor._paint(NEW_LESION)
+    segments = result.lesions_node.GetSegmentation()
+
+    def state():
+        parts = [*slicer.mrmlScene.GetNodes(), *map(segments.GetSegment, segments.GetSegmentIDs())]
+        return [part.GetMTime() for part in parts]
+
+    before = state()
+    assert result.findings.lesions[-1].volume_ml == pytest.approx(NEW_LESION_ML)
+    assert state() == before

@@ -121,10 +121,10 @@ def test_the_selection_counts_and_an_error_names_its_cause(window, phantom, tmp_
     assert window.rows()[0]["Side"] == "left"
 
 
-def test_cancel_stops_the_process_and_leaves_the_earlier_result(analysed, scratch):
+def test_cancel_stops_the_process_and_leaves_the_earlier_result(analysed, processes, scratch):
     before = analysed.result.findings
     analysed.click("runButton")
-    process = analysed.widget._run.watch.process._process
+    process = processes[0]
     assert analysed.ui.progressBar.visible
     assert list(scratch.glob("prostattention-*"))
     analysed.click("cancelButton")
@@ -133,10 +133,10 @@ def test_cancel_stops_the_process_and_leaves_the_earlier_result(analysed, scratc
     assert analysed.result.findings == before
 
 
-def test_a_killed_process_is_reported(window):
+def test_a_killed_process_is_reported(window, processes):
     window.click("simulateButton")
     window.click("runButton")
-    os.killpg(window.widget._run.watch.process._process.pid, signal.SIGKILL)
+    os.killpg(processes[0].pid, signal.SIGKILL)
     window.wait_until_idle()
     assert "stopped" in window.ui.errorLabel.text
 

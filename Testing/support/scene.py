@@ -59,7 +59,7 @@ def save_and_reopen(path):
 def show_result(window, result):
     """Finish a run on the selected volumes with a result that is at hand."""
     job = types.SimpleNamespace(result=lambda: result)
-    with mock.patch("ProstAttentionSlicer.logic.Job", return_value=job):
+    with mock.patch("ProstAttentionSlicer.logic.AnalysisJob", return_value=job):
         window.logic.run(window.logic.selected("T2w"), window.logic.selected("ADC"))
     window.settle()
 

@@ -1,62 +1,74 @@
 """The two commands that the module runs: one exam, and a batch."""
 
+import pickle
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-import SimpleITK as sitk
 
 from ProstAttentionLib.batch.status import ExamStatus, State
 from ProstAttentionLib.batch.tables import read_index
 from ProstAttentionLib.cli.main import SOME_FAILED
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.files.native_paths import native_path
-from ProstAttentionLib.output.result_folder import load_result
+from ProstAttentionLib.imaging.exam import DicomSource
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.results.result import Result
-from ProstAttentionSlicer.running.process import Arguments, Process
+from ProstAttentionSlicer.running import child
+from ProstAttentionSlicer.running.process import Arguments, Launch, Process
 
 
 class AnalysisJob(Process):
-    """One `prostattention run`. Its folder holds the patient's images until it ends."""
+    """One exam's analysis. Its folder holds the patient's images until it ends."""
 
-    def __init__(self, pair: ImagePair, options: Arguments) -> None:
+    def __init__(self, launch: Launch, pair: ImagePair, **options: object) -> None:
+        """Start `analyze` with its keyword `options`."""
+        if pair.source is not None:
+            # Only the image numbers are needed, and the rest names the patient.
+            numbering = (pair.source.image_numbers, pair.source.positions_mm)
+            pair = replace(pair, source=DicomSource("", "", "", "", (), *numbering))
+
         def prepare(folder: Path) -> Arguments:
-            t2w, adc = folder / "t2w.nrrd", folder / "adc.nrrd"
-            try:
-                for image, path in ((pair.t2w, t2w), (pair.adc, adc)):
-                    with native_path(path) as name:
-                        sitk.WriteImage(image, name)
-            except RuntimeError as error:
-                raise OSError("an image could not be written to the temporary folder") from error
-            return ["run", t2w, adc, "-o", folder / "result", "--progress", *options]
+            (folder / child.REQUEST).write_bytes(pickle.dumps((pair, options)))
+            return [child.__name__, folder]
 
-        self._result: Result | None = None
-        super().__init__(prepare)
+        self._answer: Result | InputError | None = None
+        super().__init__(launch, prepare)
 
     def collect(self) -> None:
         """Read the result ahead. If that fails, `result` says why."""
         with suppress(Exception):
-            self._result = load_result(self.folder / "result")
+            self._answer = self._read_answer()
 
     def result(self) -> Result:
         """Wait for the result, or raise the error that the analysis gave."""
         try:
             self.wait()
-            return self._result or load_result(self.folder / "result")
+            answer = self._answer or self._read_answer()
         finally:
             self.cancel()
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+    def _read_answer(self) -> Result | InputError:
+        return pickle.loads((self.folder / child.ANSWER).read_bytes())
 
 
 class BatchJob(Process):
     """One `prostattention batch`. Cancelling it loses no finished exam."""
 
     def __init__(
-        self, cohort: Path, output: Path, exports: Collection[str], options: Arguments
+        self,
+        launch: Launch,
+        cohort: Path,
+        output: Path,
+        exports: Collection[str],
+        options: Arguments,
     ) -> None:
         self._output, self.warning = output, ""
         export = ["--export", ",".join(exports)] if exports else []
-        super().__init__(lambda _: ["batch", cohort, "-o", output, *export, *options])
+        command: Arguments = ["ProstAttentionLib", "batch", cohort, "-o", output]
+        super().__init__(launch, lambda _: [*command, *export, *options])
 
     def result(self) -> tuple[ExamStatus, ...]:
         """Wait, and return what became of each exam."""

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import ProstAttentionLib
 from ProstAttentionLib.cli.main import BAD_INPUT
@@ -20,44 +21,70 @@ Arguments = Sequence[str | Path]
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
-def model_options(model: Path | str | None, device: str) -> Arguments:
-    """Return the options that choose a model and a device."""
-    folder = ["--model", str(Path(model).expanduser().absolute())] if model else []
-    return ["--device", device, *folder]
+class Child(Protocol):
+    """A process that has been started."""
+
+    def poll(self) -> int | None:
+        """Return its exit status, or None while it runs."""
+
+    def wait(self) -> int:
+        """Wait for its exit status."""
+
+    def kill(self) -> None:
+        """Stop it, and whatever it has started."""
 
 
-class Process:
-    """One `prostattention` command, with a temporary folder that goes however it ends."""
+Launch = Callable[[Arguments, Path], Child]
+"""Starts a Python module with its arguments. Its output goes to `out` and `err` in a folder."""
 
-    def __init__(self, prepare: Callable[[Path], Arguments]) -> None:
-        """Start the command whose arguments `prepare` returns, given the folder."""
-        self._temporary = tempfile.TemporaryDirectory(
-            prefix="prostattention-", ignore_cleanup_errors=True
-        )
-        self.folder = Path(self._temporary.name)
-        try:
-            self._process = self._launch(prepare(self.folder))
-        except BaseException:
-            self._temporary.cleanup()
-            raise
 
-    def _launch(self, arguments: Arguments) -> subprocess.Popen[bytes]:
+class PythonSlicer(subprocess.Popen[bytes]):
+    """Slicer's own Python, running a module."""
+
+    def __init__(self, arguments: Arguments, folder: Path) -> None:
         python = shutil.which("PythonSlicer")
         if python is None:
             raise InputError("Slicer's PythonSlicer program was not found; reinstall Slicer.")
-        with (self.folder / "out").open("wb") as out, (self.folder / "err").open("wb") as err:
-            return subprocess.Popen(
-                [python, "-m", "ProstAttentionLib", *arguments],
+        # A process that is killed cannot remove its own temporary files.
+        ours = {"PYTHONIOENCODING": "utf-8", "TMPDIR": str(folder)}
+        with (folder / "out").open("wb") as out, (folder / "err").open("wb") as err:
+            super().__init__(
+                [python, "-m", *arguments],
                 # Slicer puts this module's folder on its own path only; -m finds the package here.
                 cwd=Path(ProstAttentionLib.__file__).parents[1],
-                # A process that is killed cannot remove its own temporary files.
-                env=os.environ | {"PYTHONIOENCODING": "utf-8", "TMPDIR": str(self.folder)},
+                # Idle BLAS threads would spin on the network's cores.
+                env={"OPENBLAS_NUM_THREADS": "1"} | os.environ | ours,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
                 creationflags=_NO_WINDOW,
                 start_new_session=True,
             )
+
+    def kill(self) -> None:
+        """Stop the launcher, and the Python that it has started."""
+        if sys.platform == "win32":
+            command = ["taskkill", "/F", "/T", "/PID", str(self.pid)]
+            subprocess.run(command, check=False, capture_output=True, creationflags=_NO_WINDOW)
+        else:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+
+
+class Process:
+    """One command, with a temporary folder that goes however it ends."""
+
+    def __init__(self, launch: Launch, prepare: Callable[[Path], Arguments]) -> None:
+        """Start the module and arguments that `prepare` returns, given the folder."""
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="prostattention-", ignore_cleanup_errors=True
+        )
+        self.folder = Path(self._temporary.name)
+        try:
+            self._process = launch(prepare(self.folder), self.folder)
+        except BaseException:
+            self._temporary.cleanup()
+            raise
 
     @property
     def is_done(self) -> bool:
@@ -90,13 +117,7 @@ class Process:
     def cancel(self) -> None:
         """Stop the process and remove its files."""
         if not self.is_done:
-            # PythonSlicer is a launcher, so its child has to go too.
-            if sys.platform == "win32":
-                command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                subprocess.run(command, check=False, capture_output=True, creationflags=_NO_WINDOW)
-            else:
-                with suppress(ProcessLookupError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
             self._process.wait()
         self._temporary.cleanup()
 
