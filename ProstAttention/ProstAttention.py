@@ -7,8 +7,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 
 from ProstAttentionSlicer.display.reading_layout import register_layouts
 from ProstAttentionSlicer.logic import ProstAttentionLogic
-from ProstAttentionSlicer.scene.opening import watch_scene
-from ProstAttentionSlicer.scene.terminology import load_terminology
+from ProstAttentionSlicer.startup import load_terminology, watch_scene
 from ProstAttentionSlicer.widget import ProstAttentionWidget
 
 __all__ = ["ProstAttention", "ProstAttentionLogic", "ProstAttentionTest", "ProstAttentionWidget"]

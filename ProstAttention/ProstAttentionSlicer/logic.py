@@ -29,12 +29,11 @@ from ProstAttentionSlicer.running.job import AnalysisJob, BatchJob
 from ProstAttentionSlicer.running.process import Launch, PythonSlicer
 from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
-from ProstAttentionSlicer.scene.exam import image_pair
+from ProstAttentionSlicer.scene.exam import check_against_file, image_pair
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.result import SceneResult
 from ProstAttentionSlicer.scene.result_nodes import build_surfaces
 from ProstAttentionSlicer.scene.studies import OpenedStudy, link_case, load_case, load_study
-from ProstAttentionSlicer.scene.volume_files import check_against_file
 from ProstAttentionSlicer.scene.volumes import VolumeNode, add_volume, world_image
 
 

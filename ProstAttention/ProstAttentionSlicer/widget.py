@@ -15,7 +15,7 @@ from ProstAttentionSlicer.panel.review_section import ReviewSection
 from ProstAttentionSlicer.panel.run_section import RunSection
 from ProstAttentionSlicer.panel.section import Panel, explain, show_text
 from ProstAttentionSlicer.scene.record import Role
-from ProstAttentionSlicer.scene.terminology import load_terminology
+from ProstAttentionSlicer.startup import load_terminology
 
 _SETTLE_MS = 60
 _SEGMENT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")

@@ -2,17 +2,21 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 import vtk
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.exam import SIMULATED_KEY, DicomSource
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.roles import is_dwi
 from ProstAttentionLib.reading.dicom.study import check_roles, dwi_given_as_adc
 from ProstAttentionLib.reading.dicom.volumes import series_grid
+from ProstAttentionLib.reading.image_files import image_suffix, read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionSlicer.scene.dicom_links import series_of, source_without_files
 from ProstAttentionSlicer.scene.record import derived_volumes
@@ -25,6 +29,7 @@ _NAME_PATTERNS = {
     "DWI": (r"dwi|hbv|bval|trace|(?<![a-z])b[=_]?\d{3,4}", r"adc"),
 }
 _SAME_PLACE_MM = 1.0
+_MOST_SHARE_UNLIKE = 0.1
 
 
 def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
@@ -47,6 +52,32 @@ def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
         image.SetMetaData(SIMULATED_KEY, "true")
     notes, choices = remarks("notes", t2w, adc), remarks("series", t2w, adc)
     return ImagePair(image, world_image(adc), notes, _unmoved_source(t2w), choices)
+
+
+def check_against_file(volume: VolumeNode, role: str) -> None:
+    """Refuse a volume whose file the core refuses, or places elsewhere.
+
+    Without a word, Slicer guesses a missing orientation, fills in a cut NIfTI file, and may
+    prefer its qform to its sform.
+    """
+    storage = volume.GetStorageNode()
+    path = Path(storage.GetFullNameFromFileName() if storage else "")
+    if image_suffix(path) is None or not path.is_file():
+        return
+    stated = read_image_file(path, role)
+    if volume.GetModifiedSinceRead() or stated.GetNumberOfComponentsPerPixel() > 1:
+        return
+    untransformed = VolumeNode()
+    untransformed.CopyOrientation(volume)
+    untransformed.SetAndObserveImageData(volume.GetImageData())
+    loaded = Grid.of(stated).labels(world_image(untransformed))
+    voxels = sitk.GetArrayViewFromImage(stated)
+    unlike = ~np.isclose(loaded, voxels, rtol=1e-3, equal_nan=True)
+    if unlike.sum() > _MOST_SHARE_UNLIKE * np.count_nonzero(voxels):
+        raise InputError(
+            f"Slicer loaded the {role} otherwise than its file states, so left and right may "
+            "be wrong; run its folder as a batch, which reads the file itself."
+        )
 
 
 def volume_named_like(role: str) -> VolumeNode | None:

@@ -1,4 +1,6 @@
-"""Puts a scene in order once it has been opened or imported, whether or not the panel exists."""
+"""What the module adds to Slicer when it is loaded, whether or not its panel is ever opened."""
+
+from pathlib import Path
 
 import slicer
 
@@ -7,6 +9,14 @@ from ProstAttentionSlicer.display import reading_layout
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.scene.earlier_scenes import upgrade_scene
 from ProstAttentionSlicer.scene.record import Record
+
+_RESOURCES = Path(__file__).parents[1] / "Resources"
+
+
+def load_terminology() -> None:
+    """Teach Slicer the codes for the prostate's zones and for a lesion, which it lacks."""
+    file = _RESOURCES / "Terminology/ProstAttention.term.json"
+    slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(file))
 
 
 def watch_scene() -> None:
