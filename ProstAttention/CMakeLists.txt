@@ -237,6 +237,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/panel/section.py
   ProstAttentionSlicer/panel/watch.py
   ProstAttentionSlicer/running/__init__.py
+  ProstAttentionSlicer/running/child.py
   ProstAttentionSlicer/running/job.py
   ProstAttentionSlicer/running/packages.py
   ProstAttentionSlicer/running/process.py
@@ -245,16 +246,14 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/scene/dicom_links.py
   ProstAttentionSlicer/scene/earlier_scenes.py
   ProstAttentionSlicer/scene/exam.py
-  ProstAttentionSlicer/scene/opening.py
   ProstAttentionSlicer/scene/points.py
   ProstAttentionSlicer/scene/record.py
   ProstAttentionSlicer/scene/result.py
   ProstAttentionSlicer/scene/result_nodes.py
   ProstAttentionSlicer/scene/segmentations.py
   ProstAttentionSlicer/scene/studies.py
-  ProstAttentionSlicer/scene/terminology.py
-  ProstAttentionSlicer/scene/volume_files.py
   ProstAttentionSlicer/scene/volumes.py
+  ProstAttentionSlicer/startup.py
   ProstAttentionSlicer/widget.py
   )
 

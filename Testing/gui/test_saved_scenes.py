@@ -14,7 +14,7 @@ from ProstAttentionSlicer.scene import dicom_links, record
 from ProstAttentionSlicer.scene.points import placed_points
 from ProstAttentionSlicer.scene.volumes import world_image
 from support.dicom_writer import ADC, T2W, save, series
-from support.scene import drawn_in, save_and_reopen, saved_xml, show_result
+from support.scene import drawn_in, save_and_reopen, saved_xml
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -80,7 +80,7 @@ def test_a_scene_holds_no_path_and_exports_dicom_once_the_study_is_known(
 ):
     study = write_named_study(phantom.t2w, phantom.adc, tmp_path / "Doe Jane")
     window.click("openStudyButton", study)
-    show_result(window, result)
+    window.run()
     before = [lesion.image_number for lesion in window.result.findings.lesions]
     assert before != [lesion.image_number for lesion in result.findings.lesions]
     save_and_reopen(tmp_path / "scene.mrb")
