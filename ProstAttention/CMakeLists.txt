@@ -57,6 +57,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/detection/__init__.py
   ProstAttentionLib/detection/alignment.py
   ProstAttentionLib/detection/candidates.py
+  ProstAttentionLib/detection/corrupt_adc.py
   ProstAttentionLib/detection/network_predictor.py
   ProstAttentionLib/detection/plausibility.py
   ProstAttentionLib/detection/prediction.py

@@ -5,8 +5,8 @@ import numpy as np
 from ProstAttentionLib.detection.alignment import AdcMatch
 from ProstAttentionLib.detection.preprocessing import Crop
 from ProstAttentionLib.errors import InputError, NotAnAdcError
-from ProstAttentionLib.imaging.arrays import Mask, Volume
-from ProstAttentionLib.imaging.regions import eroded
+from ProstAttentionLib.imaging.arrays import Mask
+from ProstAttentionLib.imaging.regions import box_mean, eroded
 
 _GLAND_MEDIAN_ADC = (600.0, 2500.0)
 _LEAST_COVERED_SHARE = 0.1
@@ -87,7 +87,7 @@ def _has_smooth_dim_surroundings(images: Crop, gland: Mask, median: float) -> bo
     values = images.adc / np.float32(median)
     reach = max(1, round(2 / images.grid.spacing_mm[0]))
     around, core = eroded(~gland, reach) & (images.t2w > 0), eroded(gland, reach) & (values > 0)
-    smooth = _box_mean(values, reach)
+    smooth = box_mean(values, reach)
     dim, measured = (around & (smooth > 0.1) & (smooth < 0.7)), values[around & (values > 0.1)]
     if min(dim.sum(), core.sum()) < _FEWEST_SURROUNDING_VOXELS:
         return False
@@ -95,9 +95,3 @@ def _has_smooth_dim_surroundings(images: Crop, gland: Mask, median: float) -> bo
     dim_share = ((measured > _DIM[0]) & (measured < _DIM[1])).mean()
     smoothness = np.median(roughness[core]) / max(np.median(roughness[dim]), 1e-9)
     return bool(dim_share > 0.3 and dim_share * smoothness > _MOST_SMOOTH_DIM_SHARE)
-
-
-def _box_mean(values: Volume, reach: int) -> Volume:
-    for axis in (1, 2):
-        values = np.mean([np.roll(values, step, axis) for step in range(-reach, reach + 1)], axis=0)
-    return values

@@ -64,6 +64,13 @@ def eroded(mask: Mask, pixels: int) -> Mask:
     return mask
 
 
+def box_mean(values: Volume, reach: int) -> Volume:
+    """Average each slice over squares that reach so many pixels from their centre."""
+    for axis in (1, 2):
+        values = np.mean([np.roll(values, step, axis) for step in range(-reach, reach + 1)], axis=0)
+    return values
+
+
 def distance_mm(mask: Mask, grid: Grid) -> Volume:
     """Return each voxel's distance from the mask's surface: negative inside, positive outside."""
     distances = sitk.SignedMaurerDistanceMap(
