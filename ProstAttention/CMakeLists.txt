@@ -282,7 +282,7 @@ slicerMacroBuildScriptedModule(
 # The model's licence requires that its terms and credits travel with it.
 install(
   FILES ../LICENSE ../NOTICE
-  DESTINATION ${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/ProstAttentionLib/models/default
+  DESTINATION ${Slicer_INSTALL_QTSCRIPTEDMODULES_LIB_DIR}/ProstAttentionLib/model/bundled
   COMPONENT RuntimeLibraries
   )
 

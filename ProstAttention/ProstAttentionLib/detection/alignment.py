@@ -72,6 +72,7 @@ class AdcMatch:
     def is_clear(self) -> bool:
         """Whether the two images are shown to be of the same gland."""
         needed = _CLEAR_AFAR if self.is_far else _CLEAR_NEARBY
+        needed = needed if self.is_testable else _UNMISTAKABLE
         return self.strength >= needed and not self.is_mirrored
 
 

@@ -1,6 +1,9 @@
 """Finds where the ADC within the gland is noise or void, as beside a hip implant or rectal gas."""
 
+from dataclasses import replace
+
 import numpy as np
+import SimpleITK as sitk
 
 from ProstAttentionLib.detection.preprocessing import adc_on
 from ProstAttentionLib.imaging.arrays import Mask, Volume
@@ -23,15 +26,22 @@ _SMALLEST_ML = 3.0
 
 def usable_adc(exam: Exam, grid: Grid, gland: Mask) -> Volume:
     """Return the aligned ADC on a grid, with 0 where it is missing or corrupt."""
-    adc = adc_on(exam, grid)
-    if not gland.any():
-        return adc
-    coarse = _near_native_grid(exam, grid)
-    inside = coarse.labels(grid.image(gland.view(np.uint8))) > 0
-    corrupt = _corrupt(adc_on(exam, coarse), inside, coarse.voxel_ml)
-    if corrupt.any():
-        adc[grid.values(coarse.image(corrupt.astype(np.float32))) > 0.5] = 0
-    return adc
+    return adc_on(exam, grid) * ~_corrupt_on(grid, exam, grid.image(gland.view(np.uint8)))
+
+
+def without_corrupt_adc(exam: Exam, grid: Grid, gland: Volume) -> Exam | None:
+    """Blank the ADC where it is corrupt, given the gland's probability. None if it is nowhere."""
+    corrupt = _corrupt_on(exam.aligned_adc_grid, exam, grid.image(gland) > 0.5)
+    voxels = sitk.GetArrayViewFromImage(exam.adc) * ~corrupt
+    return replace(exam, adc=Grid.of(exam.adc).image(voxels)) if corrupt.any() else None
+
+
+def _corrupt_on(grid: Grid, exam: Exam, gland: sitk.Image) -> Mask:
+    coarse = _near_native_grid(exam, Grid.of(gland))
+    corrupt = _corrupt(adc_on(exam, coarse), coarse.labels(gland) > 0, coarse.voxel_ml)
+    if not corrupt.any():
+        return np.zeros(grid.size[::-1], bool)
+    return grid.values(coarse.image(corrupt.astype(np.float32))) > 0.5
 
 
 def _near_native_grid(exam: Exam, grid: Grid) -> Grid:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ProstAttentionLib.detection.alignment import AdcMatch, match_adc
+from ProstAttentionLib.detection.corrupt_adc import without_corrupt_adc
 from ProstAttentionLib.detection.plausibility import check_adc_match, check_adc_of_gland
 from ProstAttentionLib.detection.prediction import Prediction
 from ProstAttentionLib.detection.preprocessing import Crop, crop, gland_grid, whole_grid
@@ -68,10 +69,10 @@ def _locate_and_align(
 ) -> tuple[Exam, _RoughGland | None, AdcMatch]:
     """Find the gland, move the ADC onto it, and find it again with both images in agreement."""
     rough = _locate(exam, networks)
-    match = match_adc(exam, *rough) if rough else AdcMatch()
+    match = _match(exam, rough) if rough else AdcMatch()
     # An ADC that lies far off can mislead the search for the gland.
     if not match.is_clear and (alone := _locate(_without_adc(exam), networks)):
-        other = match_adc(exam, *alone)
+        other = _match(exam, alone)
         if rough is None or other.is_clear:
             match = other
     aligns = networks.model.config.network.aligns_adc
@@ -80,11 +81,19 @@ def _locate_and_align(
     exam = replace(exam, adc_alignment=match.alignment)
     rough = _locate(exam, networks)
     if rough and match.distance_mm > _HARMLESS_MM:
-        finer = match_adc(exam, *rough)
+        finer = _match(exam, rough)
         if finer.is_clear:
             exam, match = replace(exam, adc_alignment=finer.alignment), finer
             rough = _locate(exam, networks)
     return exam, rough, match
+
+
+def _match(exam: Exam, gland: _RoughGland) -> AdcMatch:
+    """Match on the whole gland or, if noise spoils that, on the rest of it."""
+    match = match_adc(exam, *gland)
+    if not match.is_clear and (sound := without_corrupt_adc(exam, *gland)):
+        return match_adc(sound, *gland)
+    return match
 
 
 def _locate(exam: Exam, networks: NetworkPredictor) -> _RoughGland | None:

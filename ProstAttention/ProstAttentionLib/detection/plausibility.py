@@ -52,7 +52,8 @@ def check_adc_match(match: AdcMatch) -> tuple[str, ...]:
     if match.is_testable:
         raise NotAnAdcError(
             "The ADC does not match the T2w within the prostate, as happens with another patient's "
-            "ADC, high-b DWI, severe distortion or an offset over 20 mm; give this exam's ADC map."
+            "ADC, high-b DWI, severe distortion or an offset over 20 mm; give this exam's ADC map, "
+            "or outline the gland only."
         )
     note = (
         "The T2w has too little detail to check the ADC against it, so the ADC was not aligned; "
