@@ -15,7 +15,9 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/batch/status.py
   ProstAttentionLib/batch/tables.py
   ProstAttentionLib/batch/workers.py
+  ProstAttentionLib/batch/worklist.py
   ProstAttentionLib/characterisation/__init__.py
+  ProstAttentionLib/characterisation/capsule.py
   ProstAttentionLib/characterisation/measurements.py
   ProstAttentionLib/characterisation/radiomics/__init__.py
   ProstAttentionLib/characterisation/radiomics/features.py
@@ -106,6 +108,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/imaging/gleason.py
   ProstAttentionLib/imaging/reference.py
   ProstAttentionLib/imaging/regions.py
+  ProstAttentionLib/imaging/sectors.py
   ProstAttentionLib/imaging/separable.py
   ProstAttentionLib/model/__init__.py
   ProstAttentionLib/model/classifier.py
@@ -141,6 +144,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/output/report/key_images.py
   ProstAttentionLib/output/report/page.py
   ProstAttentionLib/output/report/sector_diagram.py
+  ProstAttentionLib/output/report/text.py
   ProstAttentionLib/output/report/windowing.py
   ProstAttentionLib/output/result_folder.py
   ProstAttentionLib/output/segmentation_file.py
@@ -172,9 +176,13 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/reading/sources.py
   ProstAttentionLib/reading/standardise.py
   ProstAttentionLib/results/__init__.py
+  ProstAttentionLib/results/lesion.py
+  ProstAttentionLib/results/pirads.py
+  ProstAttentionLib/results/read_wording.py
   ProstAttentionLib/results/result.py
   ProstAttentionLib/results/review.py
   ProstAttentionLib/results/segments.py
+  ProstAttentionLib/results/sign_off.py
   ProstAttentionLib/results/wording.py
   ProstAttentionLib/revision.py
   ProstAttentionLib/simulation/__init__.py

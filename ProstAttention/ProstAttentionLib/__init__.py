@@ -11,15 +11,24 @@ if TYPE_CHECKING:
     from ProstAttentionLib.analysis import analyze
     from ProstAttentionLib.errors import InputError, NoProstateError
     from ProstAttentionLib.output.result_folder import load_result, save_result
+    from ProstAttentionLib.results.pirads import pirads_category
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "NoProstateError", "analyze", "load_result", "save_result"]
+__all__ = [
+    "InputError",
+    "NoProstateError",
+    "analyze",
+    "load_result",
+    "pirads_category",
+    "save_result",
+]
 
 _HOMES = {
     "InputError": "errors",
     "NoProstateError": "errors",
     "analyze": "analysis",
     "load_result": "output.result_folder",
+    "pirads_category": "results.pirads",
     "save_result": "output.result_folder",
 }
 

@@ -15,7 +15,7 @@ from ProstAttentionLib.files.atomic import draft_folder, remove_drafts, settled,
 from ProstAttentionLib.files.atomic.digests import file_digest, folder_digests
 from ProstAttentionLib.files.records import from_versioned_json
 from ProstAttentionLib.files.spreadsheet import Cells, spreadsheet
-from ProstAttentionLib.output.lesion_table import LESION_COLUMNS, lesion_row
+from ProstAttentionLib.output.lesion_table import LESION_COLUMNS, exam_cells, lesion_row
 from ProstAttentionLib.output.result_folder import current_findings
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.results.result import Findings
@@ -28,6 +28,8 @@ _EXAM_COLUMNS = (
     *("id", "status", "message", "folder", "gland_ml", "psa", "psa_density", "candidates"),
     *("lesions", "highest_score", "threshold", "fp_per_patient", "warnings", "model"),
     wording.RESEARCH_USE,
+    *("network_score", "patient_score", "score_meaning", "read_state", "negative", "pirads"),
+    *("pi_qual", "conclusion", "signed_by", "signed_at"),
 )
 
 
@@ -140,17 +142,25 @@ def _write_rows(
 
 
 def _summary(findings: Findings) -> Cells:
-    scores = (lesion.score for lesion in findings.lesions if lesion.score is not None)
+    network_scores = (one.network_score for one in findings.lesions)
+    signed = findings.sign_off
     return {
         "gland_ml": findings.gland.volume_ml,
         "psa": findings.psa,
         "psa_density": findings.psa_density and round(findings.psa_density, 4),
         "candidates": len(findings.lesions),
         "lesions": len(findings.reported),
-        "highest_score": max(scores, default=None),
+        "highest_score": findings.highest_score,
         "threshold": round(findings.operating_point.threshold, 6),
         "fp_per_patient": findings.operating_point.fp_per_patient,
         "warnings": " ".join(wording.warnings(findings)),
         "model": f"{findings.model.name} {findings.model.version}",
         wording.RESEARCH_USE: "yes",
+        **exam_cells(findings),
+        "network_score": max(filter(None, network_scores), default=None),
+        "negative": signed and ("yes" if findings.is_negative else "no"),
+        "pirads": findings.pirads,
+        "pi_qual": findings.exam_review.pi_qual,
+        "signed_by": signed and signed.name,
+        "signed_at": signed and signed.time,
     }

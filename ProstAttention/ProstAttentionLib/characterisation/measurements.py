@@ -1,17 +1,21 @@
 """Sizes, positions and ADC values of the gland and of a lesion, whoever outlined them."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ProstAttentionLib.characterisation.capsule import capsular_contact_mm
 from ProstAttentionLib.characterisation.radiomics.on_exam import lesion_radiomics
-from ProstAttentionLib.imaging.anatomy import Anatomy, Level, Side, Zone, sector, zone_of
+from ProstAttentionLib.imaging.anatomy import Anatomy, Level, Side, Zone, zone_of
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
 from ProstAttentionLib.imaging.regions import Voxels, distance_mm, slice_pieces
+from ProstAttentionLib.imaging.sectors import occupied_sectors
 
 _SMALLEST_CUT_MM2 = 20.0
 
@@ -30,6 +34,21 @@ class GlandMeasurements:
     width_mm: float
     depth_mm: float
     length_mm: float
+    centroid_lps_mm: tuple[float, ...] = ()
+    outline_checksum: str = ""
+    """Changes with any voxel of the gland or its zones. Version 0.2.0 stored neither of these."""
+
+
+@dataclass(frozen=True)
+class Correctable:
+    """The measurements of a lesion that the reader's corrections replace."""
+
+    diameter_mm: float
+    side: Side
+    level: Level
+    zone: Zone | None
+    sector: str | None
+    sectors: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,6 +65,7 @@ class LesionMeasurements:
     level: Level
     zone: Zone | None
     sector: str | None
+    """The region that holds most of it, such as PZpl."""
     position_in_slice: tuple[float, ...]
     adc_mean: float | None
     adc_10th_percentile: float | None
@@ -53,6 +73,13 @@ class LesionMeasurements:
     """The T2w image on which the diameter was measured."""
     caliper_lps_mm: tuple[tuple[float, ...], ...] = field(default=(), kw_only=True)
     """The two ends of the diameter. Results of version 0.2.0 and earlier have none."""
+    sectors: tuple[str, ...] = field(default=(), kw_only=True)
+    """Every sector that it occupies, such as "left mid PZpl", the fullest first."""
+    capsular_contact_mm: float | None = field(default=None, kw_only=True)
+    outline_checksum: str = field(default="", kw_only=True)
+    """Changes with any voxel of its outline."""
+    uncorrected: Correctable | None = field(default=None, kw_only=True)
+    """What was measured, once a reader's corrections have taken its place."""
     radiomics: dict[str, float] | None = field(default=None, kw_only=True, repr=False)
 
     @property
@@ -76,6 +103,8 @@ def measure_gland(exam: Exam, anatomy: Anatomy) -> GlandMeasurements:
         zone_ml[0],
         zone_ml[1],
         *extents_mm.round(1).tolist(),
+        _centroid_mm(voxels, grid),
+        _checksum(voxels, anatomy.zones),
     )
 
 
@@ -88,15 +117,19 @@ def measure_lesion(voxels: Voxels, exam: Exam, anatomy: Anatomy) -> LesionMeasur
     caliper_mm = _caliper_mm(voxels, grid)
     zone, level = zone_of(voxels, anatomy.zones, grid), anatomy.level(voxels)
     position = anatomy.position_in_slice(voxels)
+    sector, sectors = (None, ()) if zone is None else occupied_sectors(voxels, anatomy, zone)
     return LesionMeasurements(
         volume_ml=_ml(len(voxels), grid),
         diameter_mm=round(math.dist(*caliper_mm), 1),
-        centroid_lps_mm=tuple(grid.to_patient(voxels.mean(axis=0)[::-1]).round(3).tolist()),
+        centroid_lps_mm=_centroid_mm(voxels, grid),
         target_lps_mm=tuple(target_mm.round(3).tolist()),
         side=anatomy.side(voxels),
         level=level,
         zone=zone,
-        sector=sector(zone, level, position),
+        sector=sector,
+        sectors=sectors,
+        capsular_contact_mm=capsular_contact_mm(voxels, anatomy),
+        outline_checksum=_checksum(voxels),
         position_in_slice=tuple(round(value, 3) for value in position),
         adc_mean=round(float(adc.mean()), 1) if adc.size else None,
         adc_10th_percentile=round(float(np.percentile(adc, 10)), 1) if adc.size else None,
@@ -108,6 +141,18 @@ def measure_lesion(voxels: Voxels, exam: Exam, anatomy: Anatomy) -> LesionMeasur
 
 def _ml(count: int | np.integer, grid: Grid) -> float:
     return round(int(count) * grid.voxel_ml, 4)
+
+
+def _centroid_mm(voxels: Voxels, grid: Grid) -> tuple[float, ...]:
+    return tuple(grid.to_patient(voxels.mean(axis=0)[::-1]).round(3).tolist())
+
+
+def _checksum(voxels: Voxels, labels: NDArray[Any] | None = None) -> str:
+    """Identify a shape and the labels in it, wherever it lies in its box."""
+    checksum = hashlib.sha256((voxels - voxels[0]).astype("<i2", order="C").data)
+    if labels is not None:
+        checksum.update(labels[tuple(voxels.T)].astype(np.uint8).data)
+    return checksum.hexdigest()[:16]
 
 
 def _is_cut_off(voxels: Voxels, grid: Grid, imaged: Grid) -> bool:

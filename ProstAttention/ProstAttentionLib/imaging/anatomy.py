@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,6 @@ from ProstAttentionLib.imaging.arrays import Mask, Volume
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE
 from ProstAttentionLib.imaging.regions import Voxels
-
-# Sector borders, as shares of the gland's half-width and half-depth in the slice.
-MEDIAL_SHARE = 0.42
-STROMA_BACKWARD = -0.65
-TRANSITION_SPLIT = -0.15
-CENTRAL_ZONE_BACKWARD = (0.25, 0.7)
 
 _MIDLINE_MM = 2.0
 
@@ -63,6 +58,10 @@ class Anatomy:
     def _midline_column(self) -> float:
         return float(self.gland_voxels[:, 2].mean())
 
+    @cached_property
+    def _heights(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.gland.any(axis=(1, 2)))
+
     def side(self, voxels: Voxels) -> Side:
         """Return the side that holds a region's centre."""
         leftward_mm = (voxels[:, 2].mean() - self._midline_column) * self.grid.spacing_mm[0]
@@ -78,14 +77,17 @@ class Anatomy:
 
     def position_in_slice(self, voxels: Voxels) -> tuple[float, float]:
         """Return a region's centre as (leftward, backward), each -1 to 1 across the gland there."""
-        centre = voxels.mean(axis=0)
-        heights = self.gland_voxels[:, 0]
-        section = self.gland_voxels[heights == heights[np.abs(heights - centre[0]).argmin()]]
-        low, high = section.min(axis=0), section.max(axis=0)
-        half = (high - low + 1) / 2
-        leftward = (centre[2] - self._midline_column) / half[2]
-        backward = (centre[1] - (low[1] + high[1]) / 2) / half[1]
-        return float(np.clip(leftward, -1, 1)), float(np.clip(backward, -1, 1))
+        leftward, backward = self.positions(voxels.mean(axis=0, keepdims=True))
+        return float(leftward[0]), float(backward[0])
+
+    def positions(self, points: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return how far leftward and backward each of one slice's points lies in the gland."""
+        heights = self._heights
+        section = self.gland[heights[np.abs(heights - points[0, 0]).argmin()]]
+        rows, columns = (np.flatnonzero(section.any(axis=axis))[[0, -1]] for axis in (1, 0))
+        leftward = (points[:, 2] - self._midline_column) / ((np.ptp(columns) + 1) / 2)
+        backward = (points[:, 1] - rows.mean()) / ((np.ptp(rows) + 1) / 2)
+        return np.clip(leftward, -1, 1), np.clip(backward, -1, 1)
 
 
 def zone_of(voxels: Voxels, zones: NDArray[np.uint8] | None, grid: Grid) -> Zone | None:
@@ -99,23 +101,3 @@ def zone_of(voxels: Voxels, zones: NDArray[np.uint8] | None, grid: Grid) -> Zone
         labels = zones[tuple(zoned[[(offsets_mm**2).sum(axis=1).argmin()]].T)]
     is_peripheral = (labels[labels > 0] == PERIPHERAL_ZONE).mean() >= 0.5
     return Zone.PERIPHERAL if is_peripheral else Zone.TRANSITION
-
-
-def sector(zone: Zone | None, level: Level, position: tuple[float, float]) -> str | None:
-    """Name the PI-RADS sector from geometry. The model outlines neither the stroma nor the CZ."""
-    if zone is None:
-        return None
-    medial, backward = abs(position[0]) < MEDIAL_SHARE, position[1]
-    if (
-        level is Level.BASE
-        and medial
-        and CENTRAL_ZONE_BACKWARD[0] < backward < CENTRAL_ZONE_BACKWARD[1]
-    ):
-        return "CZ"
-    if medial and backward < STROMA_BACKWARD:
-        return "AS"
-    if zone is Zone.TRANSITION:
-        return "TZa" if backward < TRANSITION_SPLIT else "TZp"
-    if backward < 0:
-        return "PZa"
-    return "PZpm" if medial else "PZpl"

@@ -1,6 +1,7 @@
 """One patient's T2w and ADC, in the form that the rest of the pipeline relies on."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,20 @@ class DicomSource:
 
 
 @dataclass(frozen=True)
+class Dwi:
+    """The high-b DWI, which is only shown."""
+
+    image: sitk.Image
+    name: str = "DWI"
+    moves_with_adc: bool = True
+    """Whether it is of the ADC's scan, so that the ADC's alignment holds for it too."""
+
+
+DwiReader = Callable[[], Dwi | None]
+"""Reads the DWI when an export needs it."""
+
+
+@dataclass(frozen=True)
 class Exam:
     """Finite float32 images in axial voxel order, each still on its own grid."""
 
@@ -51,6 +66,7 @@ class Exam:
     """Which DICOM series were used, and why."""
     adc_alignment: sitk.Transform = NOT_ALIGNED
     """Rigid. As SimpleITK resamples, it maps a point of the T2w to the same tissue on the ADC."""
+    read_dwi: DwiReader | None = field(default=None, repr=False, compare=False)
 
     @property
     def has_adc(self) -> bool:

@@ -8,6 +8,7 @@ from ProstAttentionLib.results.result import Result
 
 EXPORT_FILES = {
     "report": "report.html",
+    "text": "report.txt",
     "seg": "seg.dcm",
     "rtstruct": "rtstruct.dcm",
     "sr": "sr.dcm",
@@ -81,6 +82,12 @@ def _write(result: Result, names: Collection[str], folder: Path, *, name_patient
         from ProstAttentionLib.output.lesion_table import write_lesion_table
 
         write_lesion_table(result.findings, paths["features"])
+    elif "text" in names:
+        from ProstAttentionLib.output.report.text import report_text
+
+        source = result.exam.source if result.exam else None
+        text = report_text(result.findings, source, name_patient=name_patient)
+        paths["text"].write_text(text, "utf-8", errors="replace")
     elif result.exam is None:
         raise InputError("This needs the exam's images; analyse the exam again.")
     elif "report" in names:

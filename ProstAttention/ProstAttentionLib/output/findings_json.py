@@ -4,7 +4,8 @@ import json
 from typing import Any
 
 from ProstAttentionLib.files.records import from_versioned_json
-from ProstAttentionLib.results.result import Findings
+from ProstAttentionLib.results.read_wording import conclusion
+from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status, warnings
 
 FORMAT_VERSION = 2
@@ -14,7 +15,7 @@ def findings_to_json(findings: Findings, indent: int | None = None) -> str:
     """Serialise findings, with the derived values that a program would otherwise work out."""
     point = findings.operating_point
     stored = vars(findings) | {
-        "lesions": [vars(one) | {"shown": findings.is_shown(one)} for one in findings.lesions],
+        "lesions": [_lesion(one, findings) for one in findings.lesions],
         "operating_point": vars(point)
         | {"accuracy": findings.calibration.describe(point.threshold)},
     }
@@ -23,6 +24,11 @@ def findings_to_json(findings: Findings, indent: int | None = None) -> str:
         "notice": f"{RESEARCH_USE}. Each Gleason group is an {grade_status(findings)}.",
         "warnings": warnings(findings),
         "psa_density": findings.psa_density,
+        "state": findings.state,
+        "negative": findings.is_negative,
+        "conclusion": conclusion(findings),
+        "pirads": findings.pirads,
+        "index_lesion": index.id if (index := findings.index_lesion) else None,
         **stored,
     }
     return json.dumps(data, indent=indent, allow_nan=False, default=vars)
@@ -36,12 +42,21 @@ def findings_from_json(text: str | bytes) -> Findings:
         FORMAT_VERSION,
         if_damaged="The stored result is damaged; analyse the exam again.",
         if_newer="The result was saved by a newer ProstAttention; update to open it.",
-        migrate=_from_format_1,
+        migrate=_to_fields,
     )
 
 
-def _from_format_1(data: dict[str, Any]) -> None:
-    """Format 1 had one score, the network's own, which only a drawn lesion lacked."""
-    if data["format_version"] == 1:
-        for lesion in data["lesions"]:
+def _lesion(lesion: Lesion, findings: Findings) -> dict[str, Any]:
+    """Store as `pirads` the category that applies, whether it was stated or follows by rule."""
+    review = vars(lesion.review) | {"pirads": lesion.pirads, "stated_pirads": lesion.review.pirads}
+    derived = {"number": findings.number(lesion), "shown": findings.is_shown(lesion)}
+    return vars(lesion) | derived | {"review": review}
+
+
+def _to_fields(data: dict[str, Any]) -> None:
+    for lesion in data["lesions"]:
+        if data["format_version"] == 1:
+            # It had one score, the network's own, which only a drawn lesion lacked.
             lesion["network_score"] = lesion["score"]
+        if "stated_pirads" in lesion.get("review", ()):
+            lesion["review"]["pirads"] = lesion["review"]["stated_pirads"]

@@ -5,8 +5,9 @@ from pathlib import Path
 from ProstAttentionLib.characterisation.radiomics.features import FEATURES
 from ProstAttentionLib.files.spreadsheet import Cells, spreadsheet
 from ProstAttentionLib.model.classifier import Family, Question
+from ProstAttentionLib.results.read_wording import conclusion, sequence_scores
 from ProstAttentionLib.results.result import Findings, Lesion
-from ProstAttentionLib.results.wording import RESEARCH_USE, grade_text
+from ProstAttentionLib.results.wording import RESEARCH_USE, grade_text, score_name
 
 _MEASUREMENTS = (
     "side",
@@ -21,9 +22,14 @@ _MEASUREMENTS = (
 )
 _REVIEW = ("verdict", "pirads", "biopsy_isup", "note")
 _OPINIONS = (
-    *(f"{family}_{Question.SIGNIFICANCE}" for family in Family),
+    *(f"{family}_{Question.SIGNIFICANCE}" for family in (Family.RADIOMICS, Family.XMASNET)),
     f"{Family.XMASNET}_{Question.GLEASON}",
     "unvalidated_opinions",
+)
+_SPREAD = ("extraprostatic_extension", "seminal_vesicle_invasion")
+_READ = (
+    *("network_score", "patient_score", "score_meaning", "number", "index_lesion"),
+    *("t2w", "dwi", "dce", *_SPREAD, "sectors", "capsular_contact_mm", "read_state", "conclusion"),
 )
 LESION_COLUMNS = (
     "id",
@@ -34,14 +40,28 @@ LESION_COLUMNS = (
     RESEARCH_USE,
     *_OPINIONS,
     *FEATURES,
+    *_READ,
 )
 
 
 def write_lesion_table(findings: Findings, path: Path) -> None:
-    """Write one row for each reported lesion."""
+    """Write one row for each reported lesion, or one for a signed exam that has none."""
     with spreadsheet(path, LESION_COLUMNS) as add_row:
         for lesion in findings.reported:
             add_row(lesion_row(lesion, findings))
+        if findings.sign_off and not findings.reported:
+            # Otherwise a signed negative read would be the same empty table as no read at all.
+            add_row({RESEARCH_USE: "yes", **exam_cells(findings)})
+
+
+def exam_cells(findings: Findings) -> Cells:
+    """Return what every table says of the exam as a whole."""
+    return {
+        "patient_score": findings.patient_score,
+        "score_meaning": score_name(findings),
+        "read_state": findings.state,
+        "conclusion": conclusion(findings),
+    }
 
 
 def lesion_row(lesion: Lesion, findings: Findings) -> Cells:
@@ -53,10 +73,20 @@ def lesion_row(lesion: Lesion, findings: Findings) -> Cells:
         "grade": grade_text(lesion, findings),
         **{name: getattr(lesion, name) for name in _MEASUREMENTS},
         **{name: getattr(lesion.review, name) for name in _REVIEW},
+        "pirads": lesion.pirads,
         RESEARCH_USE: "yes",
         **{name: one.probabilities.get("significant", one.call) for name, one in opinions.items()},
         "unvalidated_opinions": " ".join(
             name for name, one in opinions.items() if not one.validated
         ),
         **(lesion.radiomics or {}),
+        **exam_cells(findings),
+        "network_score": lesion.network_score,
+        "number": findings.number(lesion),
+        "index_lesion": "yes" if lesion is findings.index_lesion else "no",
+        **{name.lower(): score for name, score in sequence_scores(lesion).items()},
+        "dce": {True: "positive", False: "negative", None: None}[lesion.review.dce],
+        **dict(zip(_SPREAD, lesion.review.extensions, strict=True)),
+        "sectors": ", ".join(lesion.sectors),
+        "capsular_contact_mm": lesion.capsular_contact_mm,
     }

@@ -17,7 +17,7 @@ def write_targets(findings: Findings, path: Path) -> None:
     points = [
         {
             "id": str(lesion.id),
-            "label": lesion_name(lesion),
+            "label": lesion_name(lesion, findings),
             "description": f"{location(lesion)}, {lesion_kind(lesion, findings)}",
             "position": lesion.target_lps_mm,
             "positionStatus": "defined",

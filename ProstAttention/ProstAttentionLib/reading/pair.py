@@ -5,7 +5,7 @@ from typing import Self
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.imaging.exam import DicomSource
+from ProstAttentionLib.imaging.exam import DicomSource, DwiReader
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class ImagePair:
     """Which DICOM series were used, and why."""
     has_adc: bool = True
     """If not, `adc` is a blank that stands in for it."""
+    read_dwi: DwiReader | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of_t2w(cls, t2w: sitk.Image) -> Self:

@@ -41,6 +41,7 @@ def to_exam(pair: ImagePair) -> Exam:
         simulated=pair.t2w.HasMetaDataKey(SIMULATED_KEY),
         source=pair.source,
         choices=pair.choices,
+        read_dwi=pair.read_dwi,
     )
 
 

@@ -57,7 +57,7 @@ GLAND_SEGMENT = Segment(
 
 def lesion_segment(lesion: Lesion, findings: Findings) -> Segment:
     """Describe a lesion's segment."""
-    name, kind = lesion_name(lesion), lesion_kind(lesion, findings)
+    name, kind = lesion_name(lesion, findings), lesion_kind(lesion, findings)
     segment_id = f"lesion-{lesion.id}"
     return Segment(segment_id, name, lesion.colour, ABNORMAL_STRUCTURE, LESION, lesion, kind)
 

@@ -6,10 +6,14 @@ from enum import StrEnum
 
 from ProstAttentionLib.characterisation.radiomics.features import SIGNATURE, feature_name
 from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpinion
+from ProstAttentionLib.imaging.anatomy import Side
 from ProstAttentionLib.imaging.exam import DicomSource
 from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.imaging.sectors import SECTORS
 from ProstAttentionLib.model.classifier import Question
+from ProstAttentionLib.results.pirads import LARGE_MM
 from ProstAttentionLib.results.result import Findings, Lesion
+from ProstAttentionLib.results.review import Verdict
 
 RESEARCH_USE = "Research use only"
 NO_CANDIDATE = "No candidate at this setting; this does not exclude cancer"
@@ -19,6 +23,7 @@ MISSING = "\N{EN DASH}"
 
 _NOTABLE_UNASSESSED_SHARE = 0.03
 _NOTABLE_SHIFT_MM = 7.0
+_STEP_PERCENT, _SUREST_PERCENT = 5, 90
 
 
 class Author(StrEnum):
@@ -59,9 +64,53 @@ def grade_text(lesion: Lesion, findings: Findings) -> str:
     return f"Gleason {lesion.gleason} ({grade_status(findings)})"
 
 
-def lesion_name(lesion: Lesion) -> str:
+def score_text(score: float | None, findings: Findings) -> str:
+    """Give a lesion's or the patient's score. A probability is never finer than its evidence."""
+    if score is None:
+        return MISSING
+    if not findings.model.calibrated:
+        return f"{score:.2f}"
+    if 100 * score < _STEP_PERCENT:
+        return f"<{_STEP_PERCENT}%"
+    if 100 * score > _SUREST_PERCENT:
+        return f">{_SUREST_PERCENT}%"
+    return f"{_STEP_PERCENT * round(100 * score / _STEP_PERCENT)}%"
+
+
+def score_name(findings: Findings) -> str:
+    """Say what the model's scores are."""
+    return (
+        "probability of significant cancer" if findings.model.calibrated else "uncalibrated score"
+    )
+
+
+def score_phrase(score: float | None, findings: Findings) -> str:
+    """Give a score with its name."""
+    return "no score" if score is None else f"{score_name(findings)} {score_text(score, findings)}"
+
+
+def patient_score_text(findings: Findings) -> str:
+    """State the model's probability for the whole gland, if it has one."""
+    if findings.patient_score is None or findings.gland_only:
+        return ""
+    return f"Whole gland, by the model: {score_phrase(findings.patient_score, findings)}."
+
+
+def judgement(lesion: Lesion) -> str:
+    """Give the reader's category or, for a lesion that is rejected or has none, the verdict."""
+    verdict = lesion.review.verdict
+    return (
+        f"PI-RADS {lesion.pirads}"
+        if lesion.pirads and verdict is not Verdict.REJECTED
+        else str(verdict)
+    )
+
+
+def lesion_name(lesion: Lesion, findings: Findings) -> str:
     """Name a lesion's segment or target, within the 64 characters that DICOM allows."""
-    return f"Lesion {lesion.id}, {lesion.review.verdict}, {RESEARCH_USE}"
+    verdict = lesion.review.verdict
+    status = dict.fromkeys((judgement(lesion), "signed" if findings.sign_off else verdict))
+    return f"Lesion {findings.number(lesion)}, {', '.join(status)}, {RESEARCH_USE}"
 
 
 def lesion_kind(lesion: Lesion, findings: Findings) -> str:
@@ -70,8 +119,26 @@ def lesion_kind(lesion: Lesion, findings: Findings) -> str:
 
 
 def location(lesion: Lesion) -> str:
-    """Say where a lesion lies, as in "left mid PZpl"."""
-    return " ".join(filter(None, (lesion.side, lesion.level, lesion.sector)))
+    """Say where most of a lesion lies, as in "left mid PZpl"."""
+    main = " ".join(filter(None, (lesion.side, lesion.level, lesion.sector)))
+    if lesion.side is Side.MIDLINE or main in lesion.sectors or not lesion.sectors:
+        return main
+    return next(name for name in lesion.sectors if SECTORS[name].region == lesion.sector)
+
+
+def sectors_text(lesion: Lesion) -> str:
+    """List every sector of a lesion, as in "left mid PZpl, PZpm; left apex PZpl"."""
+    regions: dict[str, list[str]] = {}
+    for side, level, region in map(SECTORS.__getitem__, lesion.sectors):
+        regions.setdefault(f"{side} {level}", []).append(region)
+    places = (f"{place} {', '.join(names)}" for place, names in regions.items())
+    return "; ".join(places) or location(lesion)
+
+
+def diameter_text(diameter_mm: float) -> str:
+    """Give a diameter in whole mm, unless that would round it up to the limit of PI-RADS 5."""
+    is_just_below = LARGE_MM - 0.5 <= diameter_mm < LARGE_MM
+    return f"{diameter_mm:.1f}" if is_just_below else f"{diameter_mm:.0f}"
 
 
 def gland_volume_text(findings: Findings) -> str:
@@ -109,7 +176,7 @@ def model_opinion(lesion: Lesion, findings: Findings) -> str:
         for group, chance in (lesion.gleason_probabilities or {}).items()
     )
     grade = f"If cancer, Gleason {chances} ({grade_status(findings)})." if chances else "Ungraded."
-    return f"score {lesion.score:.2f}. {grade}"
+    return f"{score_phrase(lesion.score, findings)}. {grade}"
 
 
 def opinion_cell(opinions: Sequence[SecondOpinion]) -> str:
@@ -159,14 +226,16 @@ def signature_text(lesion: Lesion) -> str:
     return f"{'; '.join(values)}."
 
 
-def lesion_cells(lesion: Lesion) -> dict[str, str]:
+def lesion_cells(lesion: Lesion, findings: Findings) -> dict[str, str]:
     """Format a lesion's figures for a table."""
     adc = (lesion.adc_mean, lesion.adc_10th_percentile)
     return {
-        "score": MISSING if lesion.score is None else f"{lesion.score:.2f}",
+        "number": str(findings.number(lesion)),
+        "score": score_text(lesion.score, findings),
+        "pirads": str(lesion.pirads or MISSING),
         "gleason": MISSING if lesion.gleason is None else lesion.gleason.label,
         "volume": f"{lesion.volume_ml:.2f}",
-        "diameter": f"{lesion.diameter_mm:.0f}",
+        "diameter": diameter_text(lesion.diameter_mm),
         "adc_mean": MISSING if adc[0] is None else f"{adc[0]:.0f}",
         "adc": MISSING if adc[0] is None else f"{adc[0]:.0f} / {adc[1]:.0f}",
         "opinion": opinion_cell(lesion.second_opinions),

@@ -86,7 +86,9 @@ def _lesion_table(lesions: list[Lesion], findings: Findings) -> Markup:
             cells["score"],
             cells["gleason"],
         )
-        for lesion, cells in zip(lesions, map(wording.lesion_cells, lesions), strict=True)
+        for lesion, cells in zip(
+            lesions, (wording.lesion_cells(one, findings) for one in lesions), strict=True
+        )
     )
     units = "ADC in 10⁻⁶ mm²/s. Size is the longest axial diameter, marked on the key images."
     return tag("div", table(headings, rows), tag("p", units, class_="small"))

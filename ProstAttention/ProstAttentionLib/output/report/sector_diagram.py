@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from ProstAttentionLib.imaging.anatomy import (
+from ProstAttentionLib.imaging.anatomy import Level
+from ProstAttentionLib.imaging.sectors import (
     CENTRAL_ZONE_BACKWARD,
     MEDIAL_SHARE,
     STROMA_BACKWARD,
     TRANSITION_SPLIT,
-    Level,
 )
 from ProstAttentionLib.output.report.html import Markup, tag
 from ProstAttentionLib.results.result import Lesion
