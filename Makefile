@@ -7,8 +7,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PROSTATTENTION_THREADS=1
 # Off-screen rendering for the Slicer tests, and the DICOM validator.
 SYSTEM_PACKAGES := libosmesa6 libgl1 libegl1 libglib2.0-0 libfontconfig1 libdbus-1-3 \
 	libxkbcommon0 libx11-6 fonts-dejavu-core dicom3tools git
+DEFAULT_FP_PER_PATIENT := 1
 TRAIN := $(TEST)/bin/prostattention train --name bundled --guided-development
-ADD_CLASSIFIER = $(TRAIN) "$(DATA)/findings" --research-only --repeats 2 \
+ADD_CLASSIFIER = $(ONE_THREAD) $(TRAIN) "$(DATA)/lesion-crops" --research-only --repeats 1 \
 	--cohort-name PROSTATEx --licence "CC BY 3.0"
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -29,13 +30,17 @@ test-slicer-versions: system-packages $(SLICER)/ready
 
 # The recipe of the bundled model. The detector's training resumes where it stopped.
 bundled-model: $(TEST)/ready
-	$(if $(DATA),,$(error Set DATA to the folder that holds exams/, t2w-only/ and findings/))
+	$(if $(DATA),,$(error Set DATA to the folder that holds exams/, t2w-only/ and lesion-crops/))
 	$(TEST)/bin/python Testing/benchmarks/training_cohort.py "$(DATA)" build/cohort.csv
 	$(ONE_THREAD) $(TRAIN) build/cohort.csv -o build/detector --epochs 300 --folds 3 --seed 0 \
-		--jobs 2 --device cpu --cohort-name "PROSTATEx and PI-CAI" --licence "CC BY-NC 4.0"
-	$(ADD_CLASSIFIER) --model build/detector -o build/gleason --preset xmasnet --head gleason
-	$(ADD_CLASSIFIER) --model build/gleason -o build/radiomics --preset radiomics
-	$(ADD_CLASSIFIER) --model build/radiomics -o build/bundled-model --preset xmasnet --images adc
+		--jobs 2 --device cpu --cohort-name "PROSTATEx and PI-CAI" --licence "CC BY-NC 4.0" \
+		--findings "$(DATA)/lesion-crops" --findings-name PROSTATEx \
+		--default-fp-per-patient $(DEFAULT_FP_PER_PATIENT)
+	rm -rf build/radiomics build/gleason build/bundled-model
+	$(ADD_CLASSIFIER) --model build/detector -o build/radiomics --preset radiomics
+	$(ADD_CLASSIFIER) --model build/radiomics -o build/gleason --preset xmasnet --head gleason
+	$(ADD_CLASSIFIER) --model build/gleason -o build/bundled-model --preset xmasnet \
+		--images adc --crop fitted
 	cp build/bundled-model/*.* ProstAttention/ProstAttentionLib/model/bundled/
 
 $(DEMO)/ready: pyproject.toml

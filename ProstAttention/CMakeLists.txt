@@ -18,6 +18,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/batch/worklist.py
   ProstAttentionLib/characterisation/__init__.py
   ProstAttentionLib/characterisation/capsule.py
+  ProstAttentionLib/characterisation/estimates.py
   ProstAttentionLib/characterisation/measurements.py
   ProstAttentionLib/characterisation/radiomics/__init__.py
   ProstAttentionLib/characterisation/radiomics/features.py
@@ -27,6 +28,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/characterisation/second_opinion/crops.py
   ProstAttentionLib/characterisation/second_opinion/cutout.py
   ProstAttentionLib/characterisation/second_opinion/opinions.py
+  ProstAttentionLib/characterisation/second_opinion/simple_features.py
   ProstAttentionLib/cli/__init__.py
   ProstAttentionLib/cli/arguments.py
   ProstAttentionLib/cli/batch.py
@@ -48,6 +50,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/cohort/folders.py
   ProstAttentionLib/cohort/label_names.py
   ProstAttentionLib/cohort/labelled_lesion.py
+  ProstAttentionLib/cohort/lesion_crops.py
   ProstAttentionLib/cohort/manifest.py
   ProstAttentionLib/cohort/names.py
   ProstAttentionLib/cohort/nnunet.py
@@ -82,6 +85,8 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/evaluation/detector/metrics.py
   ProstAttentionLib/evaluation/detector/outcomes.py
   ProstAttentionLib/evaluation/detector/picai_metrics.py
+  ProstAttentionLib/evaluation/detector/probabilities.py
+  ProstAttentionLib/evaluation/detector/reliability.py
   ProstAttentionLib/evaluation/figures.py
   ProstAttentionLib/evaluation/folder.py
   ProstAttentionLib/evaluation/grading.py
@@ -127,6 +132,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/model/network/xmasnet.py
   ProstAttentionLib/model/operating_point.py
   ProstAttentionLib/model/provenance.py
+  ProstAttentionLib/model/score_calibration.py
   ProstAttentionLib/output/__init__.py
   ProstAttentionLib/output/dicom/__init__.py
   ProstAttentionLib/output/dicom/context.py
@@ -198,6 +204,8 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/training/__init__.py
   ProstAttentionLib/training/classifiers/__init__.py
   ProstAttentionLib/training/classifiers/learner.py
+  ProstAttentionLib/training/classifiers/lesion_models.py
+  ProstAttentionLib/training/classifiers/logistic.py
   ProstAttentionLib/training/classifiers/nested.py
   ProstAttentionLib/training/classifiers/plan.py
   ProstAttentionLib/training/classifiers/run.py

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ProstAttentionLib.characterisation.estimates import Grade, estimate_grade
 from ProstAttentionLib.characterisation.measurements import measure_gland, measure_lesion
 from ProstAttentionLib.characterisation.second_opinion.opinions import second_opinions
 from ProstAttentionLib.detection.candidates import (
     Candidate,
     find_candidates,
     gleason_map,
+    gleason_map_by_lesion,
+    is_mostly_assessed,
     lesion_probability,
     outline_anatomy,
 )
@@ -22,6 +25,7 @@ from ProstAttentionLib.errors import InputError, NoProstateError, NotAnAdcError
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.gleason import GleasonGroup
+from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model, load_model
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.reading.pair import ImagePair
@@ -66,7 +70,6 @@ def analyze(  # noqa: PLR0913
     progress(75, "Measuring")
     anatomy = outline_anatomy(exam, prediction)
     probability = lesion_probability(prediction, anatomy)
-    groups = gleason_map(prediction, anatomy)
     candidates = find_candidates(config.candidates, probability, prediction, anatomy)
     labels = np.zeros(probability.shape, np.min_scalar_type(len(candidates)))
     lesions = []
@@ -74,12 +77,22 @@ def analyze(  # noqa: PLR0913
         labels[tuple(candidate.voxels.T)] = number
         lesions.append(_lesion(number, candidate, exam, anatomy, model))
 
+    gland, calibration = measure_gland(exam, anatomy), config.score_calibration
+    patient_score = None
+    if calibration and pair.has_adc and is_mostly_assessed(gland.not_assessed_ml, gland.volume_ml):
+        patient_score = calibration.patient_score(one.score or 0.0 for one in lesions)
     findings = Findings(
-        gland=measure_gland(exam, anatomy),
+        gland=gland,
+        patient_score=patient_score,
         operating_point=operating_point,
         lesions=tuple(lesions),
         model=ModelIdentity(
-            config.name, config.version, config.grade_validated, backend, prediction.device
+            config.name,
+            config.version,
+            config.grade_validated,
+            backend,
+            prediction.device,
+            calibrated=calibration is not None,
         ),
         calibration=config.calibration,
         input_notes=exam.notes,
@@ -90,9 +103,12 @@ def analyze(  # noqa: PLR0913
         adc_shift_lps_mm=exam.adc_shift_mm,
     )
     percent = np.round(100 * probability).astype(np.uint8)
-    result = Result.on_t2w(
-        findings, exam, anatomy, labels, percent, groups if config.grades else None
-    )
+    groups = None
+    if config.maps_by_lesion:
+        groups = gleason_map_by_lesion(labels, {one.id: one.gleason for one in lesions})
+    elif config.grades:
+        groups = gleason_map(prediction, anatomy)
+    result = Result.on_t2w(findings, exam, anatomy, labels, percent, groups)
     return replace(result, prediction=prediction)
 
 
@@ -119,16 +135,25 @@ def _predict_or_explain(pair: ImagePair, predictor: Predictor) -> tuple[Exam, Pr
 def _lesion(
     number: int, candidate: Candidate, exam: Exam, anatomy: Anatomy, model: Model
 ) -> Lesion:
-    chances = dict(zip(GleasonGroup, candidate.grade_probabilities, strict=True))
-    measured, graded = measure_lesion(candidate.voxels, exam, anatomy), bool(model.config.grades)
+    measured, calibration = (
+        measure_lesion(candidate.voxels, exam, anatomy),
+        model.config.score_calibration,
+    )
     return Lesion(
         **vars(measured),
+        **vars(_grade(candidate, exam, anatomy, model)),
         second_opinions=second_opinions(candidate.voxels, exam, anatomy, model, measured.radiomics),
         id=number,
-        score=candidate.score,
+        score=calibration.score(candidate.score) if calibration else candidate.score,
         network_score=candidate.score,
-        gleason=max(chances, key=chances.__getitem__) if graded else None,
-        gleason_probabilities={group.value: round(chance, 7) for group, chance in chances.items()}
-        if graded
-        else None,
+    )
+
+
+def _grade(candidate: Candidate, exam: Exam, anatomy: Anatomy, model: Model) -> Grade:
+    if model.config.lesion_model(Question.GLEASON) or not model.config.grades:
+        return estimate_grade(candidate.voxels, exam, anatomy, model)
+    chances = dict(zip(GleasonGroup, candidate.grade_probabilities, strict=True))
+    return Grade(
+        max(chances, key=chances.__getitem__),
+        {group.value: round(chance, 7) for group, chance in chances.items()},
     )

@@ -9,6 +9,11 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from ProstAttentionLib.characterisation.estimates import (
+    Grade,
+    estimate_grade,
+    estimate_significance,
+)
 from ProstAttentionLib.characterisation.measurements import measure_gland, measure_lesion
 from ProstAttentionLib.characterisation.radiomics.on_exam import lesion_radiomics
 from ProstAttentionLib.characterisation.second_opinion.cutout import disc_at
@@ -16,14 +21,19 @@ from ProstAttentionLib.characterisation.second_opinion.opinions import (
     SecondOpinion,
     second_opinions,
 )
-from ProstAttentionLib.detection.candidates import FARTHEST_FROM_GLAND_MM, is_near_gland
-from ProstAttentionLib.detection.preprocessing import adc_on
+from ProstAttentionLib.detection.candidates import (
+    FARTHEST_FROM_GLAND_MM,
+    gleason_map_by_lesion,
+    is_near_gland,
+)
+from ProstAttentionLib.detection.corrupt_adc import usable_adc
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
 from ProstAttentionLib.imaging.regions import Voxels, distance_mm
+from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model
 from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.review import Verdict
@@ -47,7 +57,8 @@ def remeasure(
 ) -> Result:
     """Measure every outline afresh. One with a new id becomes a lesion that the reader added.
 
-    Without the `model`, a second opinion stays only while its lesion's pixels are the same.
+    A candidate keeps its score. Without the `model`, a second opinion, and a drawn lesion's score
+    and group, stay only while the lesion's pixels are the same.
     """
     exam = exam.with_adc_shifted(findings.adc_shift_lps_mm)
     anatomy = _anatomy(exam, outlines)
@@ -60,10 +71,10 @@ def remeasure(
         )
         if len(voxels):
             measured = _measure(voxels, exam, anatomy, model, earlier)
-            added = Lesion(
-                **measured, id=lesion_id, score=None, gleason=None, gleason_probabilities=None
-            )
-            lesions.append(replace(earlier, **measured) if earlier else _accepted(added))
+            if earlier:
+                lesions.append(replace(earlier, **measured))
+            else:
+                lesions.append(_accepted(Lesion(**measured, id=lesion_id)))
             voxels_by_id[lesion_id] = voxels
         elif earlier and findings.is_shown(earlier):
             # Erasing a lesion rejects it. Its record stays, with whatever the reader entered.
@@ -77,7 +88,11 @@ def remeasure(
     probability = np.zeros(labels.shape, np.uint8)
     if outlines.probability is not None:
         probability = anatomy.grid.labels(outlines.probability)
-    groups = None if outlines.gleason_map is None else anatomy.grid.labels(outlines.gleason_map)
+    groups = None
+    if model and model.config.maps_by_lesion:
+        groups = gleason_map_by_lesion(labels, {one.id: one.gleason for one in lesions})
+    elif outlines.gleason_map is not None:
+        groups = anatomy.grid.labels(outlines.gleason_map)
     return Result.on_t2w(findings, exam, anatomy, labels, probability, groups)
 
 
@@ -91,15 +106,21 @@ def carry_over(
     kept = [lesion for lesion in earlier.lesions if lesion.is_readers_work]
     taken = {lesion.id for lesion in kept} | set(outlines)
     superseded: set[int] = set()
+    scores = {}
     for lesion_id in taken:
         shared_ml = _shared_ml(outlines[lesion_id], fresh) if lesion_id in outlines else {}
-        superseded |= {
+        covered = {
             one.id
             for one in fresh.findings.lesions
             if shared_ml.get(one.id, 0) >= _SAME_LESION_SHARE * one.volume_ml
         }
         for lesion in (one for one in kept if one.id == lesion_id):
-            superseded |= _original_of(lesion, shared_ml, fresh)
+            covered |= _original_of(lesion, shared_ml, fresh)
+        superseded |= covered
+        scores[lesion_id] = next((m.score for m in fresh.findings.lesions if m.id in covered), None)
+    if earlier.model.calibrated != fresh.findings.model.calibrated:
+        # A network's score must never pass for a probability, nor the reverse.
+        kept = [replace(one, score=None if one.is_drawn else scores[one.id]) for one in kept]
     new = [lesion for lesion in fresh.findings.lesions if lesion.id not in superseded]
     spare = count(max([*taken, *(lesion.id for lesion in new)], default=0) + 1)
     new_ids = {lesion.id: next(spare) if lesion.id in taken else lesion.id for lesion in new}
@@ -159,15 +180,29 @@ def _measure(
     voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model | None, earlier: Lesion | None
 ) -> dict[str, Any]:
     measured = measure_lesion(voxels, exam, anatomy)
-    opinions: tuple[SecondOpinion, ...] = ()
-    if model is not None:
-        opinions = second_opinions(voxels, exam, anatomy, model, measured.radiomics)
-    elif earlier and (earlier.volume_ml, earlier.adc_mean) == (
-        measured.volume_ml,
-        measured.adc_mean,
-    ):
-        opinions = earlier.second_opinions
-    return vars(measured) | {"second_opinions": opinions}
+    is_drawn = earlier is None or earlier.is_drawn
+    if model is None:
+        if earlier and (earlier.volume_ml, earlier.adc_mean) == (
+            measured.volume_ml,
+            measured.adc_mean,
+        ):
+            return vars(measured)
+        unknown = {"score": None, **vars(Grade())} if is_drawn else {}
+        return vars(measured) | unknown | {"second_opinions": ()}
+    opinions = second_opinions(voxels, exam, anatomy, model, measured.radiomics)
+    parts = vars(measured) | {"second_opinions": opinions}
+    if is_drawn or model.config.lesion_model(Question.GLEASON):
+        parts |= vars(estimate_grade(voxels, exam, anatomy, model))
+    if is_drawn:
+        parts["score"] = _drawn_score(voxels, exam, anatomy, model)
+    return parts
+
+
+def _drawn_score(voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model) -> float | None:
+    """Give a probability only where the candidates' scores beside it are probabilities too."""
+    calibration = model.config.score_calibration
+    probability = estimate_significance(voxels, exam, anatomy, model)
+    return None if calibration is None or probability is None else calibration.bounded(probability)
 
 
 def _accepted(lesion: Lesion) -> Lesion:
@@ -194,4 +229,4 @@ def _anatomy(exam: Exam, outlines: Outlines, margin_mm: float = 2.0) -> Anatomy:
             )
             zones[added] = np.where(to_peripheral < to_transition, PERIPHERAL_ZONE, TRANSITION_ZONE)
         zones[~gland] = 0
-    return Anatomy(grid, gland, zones, adc_on(exam, grid))
+    return Anatomy(grid, gland, zones, usable_adc(exam, grid, gland))

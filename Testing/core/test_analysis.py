@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from collections import OrderedDict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from ProstAttentionLib import InputError, analyze
 from ProstAttentionLib.detection.prediction import Prediction
 from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.model.network import Device, backends, onnx_backend, torch_backend
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
@@ -42,11 +44,13 @@ def test_each_lesions_numbers_describe_its_voxels(result):
         mask = labels == lesion.id
         assert lesion.volume_ml == pytest.approx(mask.sum() * grid.voxel_ml, abs=1e-3)
         assert lesion.centroid_lps_mm == pytest.approx(grid.points_of(mask).mean(axis=0), abs=0.01)
-        assert lesion.score == pytest.approx(array(result.probability)[mask].max() / 100, abs=0.01)
-        assert sum(lesion.gleason_probabilities.values()) == pytest.approx(1)
-        assert lesion.gleason_probabilities[lesion.gleason] == max(
-            lesion.gleason_probabilities.values()
+        assert lesion.network_score == pytest.approx(
+            array(result.probability)[mask].max() / 100, abs=0.01
         )
+        assert sum(lesion.gleason_probabilities.values()) == pytest.approx(1)
+        expected_rank = np.dot(list(lesion.gleason_probabilities.values()), range(4))
+        cutoffs = load_model().config.lesion_model("gleason").decision.cutoffs
+        assert lesion.gleason.rank == np.searchsorted(cutoffs, expected_rank)
 
 
 @pytest.mark.parametrize("how", ["cropped", "zeroed", "constant", "nan"])
@@ -120,6 +124,10 @@ def test_another_models_maps_stand_in_for_the_network(phantom):
             classes[0], classes[4] = 1 - 0.9 * lesions, 0.9 * lesions
             return exam, Prediction(grid, gland, None, classes, Device.CPU)
 
-    result = analyze(phantom.t2w, phantom.adc, predictor=Truth())
+    model = load_model()
+    model = replace(model, config=replace(model.config, classifiers=(), score_calibration=None))
+    result = analyze(phantom.t2w, phantom.adc, threshold=0, model=model, predictor=Truth())
+    assert {lesion.score for lesion in result.findings.lesions} == {0.9}
+    assert result.findings.patient_score is None
     assert dice(phantom.reference.lesions, result.candidates) > 0.99
     assert {lesion.gleason for lesion in result.findings.lesions} == {"4+3"}

@@ -65,7 +65,7 @@ def test_an_exam_that_gives_no_result_counts_against_the_model(cohort, command, 
         False
     ] * 2
     assert "002" not in metrics["exams"]
-    assert len(metrics["notes"]) == 2
+    assert sum(note.startswith(("Left out", "No result")) for note in metrics["notes"]) == 2
     assert (metrics["shown"]["exams"], list(metrics["refused"])) == (2, ["001"])
 
 

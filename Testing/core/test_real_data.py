@@ -157,4 +157,4 @@ def test_the_picai_page_works_on_real_exams_and_the_published_labels(real_data, 
     assert (len(metrics["trained_on"]), len(metrics["shown"]["lesions"])) == (4, 2)
     assert command("train", download, "-o", tmp_path / "model", "--folds", 2, "--epochs", 1)[0] == 0
     curve = load_model(tmp_path / "model").config.calibration
-    assert (curve.patients, curve.lesions) == (4, 2)
+    assert (curve.patients + curve.refused, curve.lesions) == (4, 2)

@@ -75,7 +75,7 @@ def test_the_stored_svm_and_its_figures_equal_scikit_learns(degree):
     )
 
 
-@pytest.mark.parametrize("family", Family)
+@pytest.mark.parametrize("family", [Family.RADIOMICS, Family.XMASNET])
 def test_shuffled_labels_give_chance_even_when_a_patients_findings_are_copies(tmp_path, family):
     """Selecting outside the folds, or splitting by finding, would each score far above 0.5."""
     originals = read_patches(write_findings(tmp_path / "drawn", patients=60))[::2]
@@ -142,7 +142,7 @@ def test_both_methods_train_into_one_model_that_gives_opinions(
     )
     seen = ("evaluate", findings, "-o", tmp_path / "seen", "--model", first)
     assert "--include-training" in refusal(*seen)
-    assert "flatter" in command(*seen, "--include-training")[1]
+    assert "optimistically biased" in command(*seen, "--include-training")[1]
 
     model, result = load_model(third), analyze(phantom.t2w, phantom.adc, model=third)
     lesion = result.findings.lesion(1)

@@ -25,6 +25,7 @@ from ProstAttentionLib.training.detector.samples import Sources
 from ProstAttentionLib.training.detector.scan_files import save_scan
 from ProstAttentionLib.training.model_writer import write_model
 from support.cohorts import exam_images
+from support.findings import write_crops
 
 
 def narrow(recipe, **changes):
@@ -131,6 +132,8 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
     status, text, _ = command(*arguments, "--epochs", 1)
     assert status == 0
     assert "Fold 2 network: 100%" in text
+    assert text.count("Analysing exam 1 of") == 1
+    assert "calibrated on 5 of these exams" in text
     config, bundled = load_model(out).config, load_model().config
     curve = config.calibration
     assert (config.members, curve.patients, curve.exams, curve.lesions) == (1, 4, 5, 6)
@@ -157,7 +160,18 @@ def test_fine_tuning_on_a_picai_download_ends_in_a_calibrated_model(
 
     longer = ("train", download, "-o", tmp_path / "longer", "--continue-from", out, "--epochs", 1)
     assert "same number of folds" in refusal(*longer, "--folds", 3)
-    assert command(*longer, "--folds", 2)[0] == 0
+    crops = write_crops(tmp_path / "crops", patients=44)
+    assert command(*longer, "--folds", 2, "--findings", crops)[0] == 0
+    everyone, *folds = (
+        set(
+            load_model(tmp_path / "longer" / one)
+            .config.lesion_model("gleason")
+            .provenance.trained_on
+        )
+        for one in ("", "training/fold-1/model", "training/fold-2/model")
+    )
+    assert [len(everyone - fold) for fold in folds] == [4, 4]
+    assert folds[0] | folds[1] == everyone
     continued = load_model(tmp_path / "longer").config
     assert continued.version != config.version
     assert continued.calibration.exams == 5

@@ -16,7 +16,7 @@ _COHORT = (
 )
 _PRESETS = (
     "default, paper, paper-pz, unet, attention-unet, unet-3d or resnet-3d; "
-    "or a classifier for second opinions: radiomics or xmasnet"
+    "or a classifier of lesions: logistic, radiomics or xmasnet"
 )
 
 _Value = TypeVar("_Value")
@@ -48,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_run(command("run", "analyse an exam"))
     _add_batch(command("batch", "analyse a cohort"))
     _add_evaluate(command("evaluate", "measure a model on a labelled cohort"))
-    _add_calibrate(command("calibrate", "copy a model, with a slider measured on your cohort"))
+    _add_calibrate(command("calibrate", "copy a model, with its scores calibrated on your cohort"))
     _add_train(command("train", "train a calibrated model on your cohort"))
     _add_benchmark(command("benchmark", "time this machine, beside the baselines", output=False))
     return parser
@@ -99,7 +99,7 @@ def _add_exports(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="LIST",
-        help="any of report,seg,rtstruct,sr,targets,features",
+        help="any of report,text,seg,rtstruct,sr,targets,features",
     )
     add("--anonymous-report", action="store_true", help="leave the patient out of the report")
 
@@ -117,7 +117,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
 
 def _add_calibrate(parser: argparse.ArgumentParser) -> None:
     _add_measuring(parser)
-    _add_cohort_name(parser)
+    _add_slider(parser)
 
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
@@ -140,16 +140,18 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     budget("--minutes", type=_number, metavar="M", help="training time for each fold")
     add("--simulate", action=argparse.BooleanOptionalAction, help="paint lesions into the glands")
     add("--jobs", type=int, metavar="N", help="folds to train at the same time")
+    add("--findings", type=_path, metavar="DIR", help="lesion crops, to train the lesion models on")
+    add("--findings-name", metavar="TEXT", help="their source (default: the folder's name)")
     add("--name", help="the model's name (default: the output folder's)")
     add("--licence", default="not stated", help="the terms that the weights inherit from the data")
     add("--guided-development", action="store_true", help="say that you tuned on these exams")
-    _add_cohort_name(parser)
+    _add_slider(parser)
 
-    group = parser.add_argument_group("for the presets radiomics and xmasnet")
+    group = parser.add_argument_group("for the presets logistic, radiomics and xmasnet")
     add = group.add_argument
     add("--model", type=_path, metavar="DIR", help="the model to copy (default: the bundled one)")
     add("--head", type=str.lower, choices=("significance", "gleason", "pirads"))
-    add("--scale", type=str.lower, choices=("physical", "local-ranks", "volume-ranks"))
+    add("--scale", type=str.lower, choices=("physical", "local-ranks", "volume-ranks", "crop"))
     add("--repeats", type=int, metavar="N", help="of the cross-validation (default 3)")
     add("--kernel", type=str.lower, choices=("linear", "quadratic"), help="default: the better")
     add("--images", type=str.lower, choices=("t2w", "adc", "both"))
@@ -178,8 +180,14 @@ def _add_measuring(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_cohort_name(parser: argparse.ArgumentParser) -> None:
+def _add_slider(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cohort-name", metavar="TEXT", help="shown beside the slider")
+    parser.add_argument(
+        "--default-fp-per-patient",
+        type=_number,
+        metavar="N",
+        help="the setting at which the new model's results open",
+    )
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
@@ -191,7 +199,12 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
 
 def _add_operating_point(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--fp-per-patient", type=_number, metavar="N", help="false positives allowed (default 1)")
+    add(
+        "--fp-per-patient",
+        type=_number,
+        metavar="N",
+        help="false positives allowed (default: the model's)",
+    )
     add("--threshold", type=_number, metavar="T", help="the lowest score to show, from 0 to 1")
 
 

@@ -18,7 +18,7 @@ from ProstAttentionLib.evaluation.folder import (
     check_evaluation_folder,
     write_evaluation,
 )
-from ProstAttentionLib.evaluation.page import HEADLINES, figure_text, shown_text
+from ProstAttentionLib.evaluation.page import HEADLINES, figure_text, probability_texts, shown_text
 from ProstAttentionLib.model.folder import Model, load_model
 from ProstAttentionLib.model.operating_point import counted
 
@@ -42,7 +42,7 @@ def _evaluate_detector(options: Namespace) -> None:
     model = load_model(options.model)
     point = model.config.calibration.choose(options.fp_per_patient, options.threshold)
     points = read_points(options.points, grades_only=True) if options.points else {}
-    assessment = assess_with(options, model, AssessmentOptions(points=points, gallery_at=point))
+    assessment = assess_with(options, model, AssessmentOptions(points=points, with_pictures=True))
     say_metrics(write_evaluation(assessment, model.config, point, options.output))
 
 
@@ -74,7 +74,8 @@ def say_metrics(metrics: Metrics) -> None:
     for name, label in HEADLINES.items():
         patients = counted(metrics[name]["patients"], "patient")
         say(f"{label}: {figure_text(metrics[name])}, {patients}")
-    say(shown_text(metrics["shown"]))
+    for text in (shown_text(metrics["shown"]), *probability_texts(metrics)):
+        say(text)
 
 
 def say_classifier_metrics(metrics: Metrics) -> None:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,18 +12,28 @@ from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.errors import InputError, missing_extra
 from ProstAttentionLib.model.classifier import Family, Question, Scale
 from ProstAttentionLib.model.folder import BUNDLED_MODEL
+from ProstAttentionLib.training.classifiers.lesion_models import LesionFindings
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
 from ProstAttentionLib.training.classifiers.run import train_classifier
 from ProstAttentionLib.training.metadata import ModelMetadata
 
-_FOR_DETECTORS = ("fine_tune", "continue_from", "minutes", "simulate", "jobs")
+_FOR_DETECTORS = (
+    "fine_tune",
+    "continue_from",
+    "minutes",
+    "simulate",
+    "jobs",
+    "findings",
+    "findings_name",
+    "default_fp_per_patient",
+)
 _FOR_CLASSIFIERS = ("model", "head", "scale", "repeats", "points", "outlined", "research_only")
 _FOR_FAMILY = {Family.RADIOMICS: ("kernel",), Family.XMASNET: ("images", "crop", "width")}
 
 
 def main(options: Namespace) -> None:
     """Train, or resume, and write a measured model folder."""
-    needs_torch = options.preset != Family.RADIOMICS
+    needs_torch = options.preset not in (Family.RADIOMICS, Family.LOGISTIC)
     if needs_torch and not all(map(find_spec, ("torch", "safetensors", "onnx"))):
         raise missing_extra("Training", "torch")
     metadata = ModelMetadata(
@@ -33,8 +44,8 @@ def main(options: Namespace) -> None:
     )
     for family, names in _FOR_FAMILY.items():
         _refuse(options, names if options.preset != family else ())
-    if options.preset in _FOR_FAMILY:
-        _refuse(options, (*_FOR_DETECTORS, *["epochs"] * (not needs_torch)))
+    if options.preset in tuple(Family):
+        _refuse(options, (*_FOR_DETECTORS, *(() if needs_torch else ("epochs",))))
         _train_classifier(options, metadata)
     else:
         _refuse(options, _FOR_CLASSIFIERS)
@@ -68,8 +79,12 @@ def _train_detector(options: Namespace, metadata: ModelMetadata) -> None:
         options.continue_from and options.continue_from.resolve(),
     )
     device = training_device(options.device)
+    findings = None
+    if options.findings:
+        source = options.findings_name or options.findings.absolute().name
+        findings = LesionFindings.read(options.findings, replace(metadata, cohort=source))
     run = CrossValidation(read_cohort(options.cohort), options.output, plan, say)
-    metrics = run.run(metadata, device, options.jobs or 1)
+    metrics = run.run(metadata, device, options.jobs or 1, findings, options.default_fp_per_patient)
     say("Out of fold:")
     say_metrics(metrics)
 

@@ -1,5 +1,6 @@
 """One exam of a cohort: where its files are, and what is known about it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.reference import TRANSITION_ZONE, UNCERTAIN, UNGRADED, Reference
 from ProstAttentionLib.reading.image_files import read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.reading.sources import read_pair
+from ProstAttentionLib.reading.sources import read_pair, read_t2w
 
 _ANY_LABEL = np.iinfo(np.uint8).max
 
@@ -59,6 +60,16 @@ class Case:
         if image.GetNumberOfComponentsPerPixel() <= max(self.volumes):
             raise InputError("The image lacks a channel that dataset.json lists; correct either.")
         return read_pair(*(sitk.VectorIndexSelectionCast(image, index) for index in self.volumes))
+
+    def read_available_images(self) -> ImagePair:
+        """Read both images, or the T2w of an exam that has nothing else."""
+        try:
+            return self.read_images()
+        except InputError:
+            if self.adc is None and self.problem is None:
+                with suppress(InputError):
+                    return read_t2w(self.t2w)
+            raise
 
     def read_reference(self) -> Reference:
         """Read and check the labels."""

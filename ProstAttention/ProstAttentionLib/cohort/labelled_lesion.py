@@ -24,6 +24,8 @@ class LabelledLesion:
     """Of the patch, or of the exam that it was cut from."""
     shifted_radiomics: tuple[dict[str, float] | None, ...] = ()
     """Its outline's features with the ADC shifted each way, which a cutout alone cannot give."""
+    picai_patient: str | None = None
+    """The same patient's number in PI-CAI."""
 
 
 def labels_of(row: Row) -> Labels:

@@ -1,17 +1,20 @@
 """Turns the network's probabilities into a gland outline and scored candidates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from ProstAttentionLib.detection.corrupt_adc import usable_adc
 from ProstAttentionLib.detection.prediction import Prediction
-from ProstAttentionLib.detection.preprocessing import adc_on
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.arrays import Mask, Volume
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
 from ProstAttentionLib.imaging.regions import (
     Voxels,
@@ -58,7 +61,7 @@ def outline_anatomy(exam: Exam, prediction: Prediction) -> Anatomy:
         peripheral = smoothed(prediction.peripheral) > probability / 2
         zones = np.where(peripheral, np.uint8(PERIPHERAL_ZONE), np.uint8(TRANSITION_ZONE))
         zones[~gland] = 0
-    return Anatomy(grid, gland, zones, adc_on(exam, grid))
+    return Anatomy(grid, gland, zones, usable_adc(exam, grid, gland))
 
 
 def lesion_probability(prediction: Prediction, anatomy: Anatomy) -> Volume:
@@ -74,6 +77,16 @@ def gleason_map(prediction: Prediction, anatomy: Anatomy) -> NDArray[np.uint8]:
     return np.asarray(labels * (anatomy.adc > 0), np.uint8)
 
 
+def gleason_map_by_lesion(
+    labels: NDArray[Any], groups: Mapping[int, GleasonGroup | None]
+) -> NDArray[np.uint8]:
+    """Fill each labelled lesion with its own group, as 1 to 4."""
+    values = np.zeros(max(groups, default=0) + 1, np.uint8)
+    for label, group in groups.items():
+        values[label] = 0 if group is None else group.rank + 1
+    return np.asarray(values[labels])
+
+
 def find_candidates(
     rule: CandidateRule, probability: Volume, prediction: Prediction, anatomy: Anatomy
 ) -> list[Candidate]:
@@ -87,6 +100,11 @@ def find_candidates(
             score = round(float(inside.max() if rule.scored_by_peak else inside.mean()), 5)
             candidates.append(Candidate(voxels, score, _grades(voxels, prediction, anatomy.grid)))
     return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def is_mostly_assessed(not_assessed_ml: float, gland_ml: float) -> bool:
+    """Tell whether enough of a gland was searched for its candidates to speak for the patient."""
+    return 2 * not_assessed_ml <= gland_ml
 
 
 def sizeable_regions(mask: Mask, grid: Grid) -> list[Voxels]:

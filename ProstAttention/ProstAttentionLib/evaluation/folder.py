@@ -5,7 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ProstAttentionLib.evaluation.detector.assessment import Assessment
+from ProstAttentionLib.evaluation.detector.gallery import mistakes
 from ProstAttentionLib.evaluation.detector.metrics import Metrics, cohort_metrics
+from ProstAttentionLib.evaluation.detector.reliability import probability_metrics
 from ProstAttentionLib.evaluation.page import render_page
 from ProstAttentionLib.files.atomic import check_replaceable, staged_files
 from ProstAttentionLib.model.folder import ModelConfig
@@ -29,17 +31,26 @@ def write_evaluation(
         **heading(config, assessment.notes()),
         "trained_on": assessment.trained_on,
         "left_out": assessment.skipped,
-        **cohort_metrics(assessment.outcomes, point, graded=bool(config.grades)),
+        **cohort_metrics(assessment.outcomes, point, graded=config.gives_grades),
+        "calibrated": config.score_calibration is not None,
+        **probability_metrics(assessment.outcomes, config),
         "exams": {
             outcome.id: {
                 "gland": outcome.gland and asdict(outcome.gland),
                 "significant": outcome.significant,
                 "scores": [candidate.score for candidate in outcome.candidates],
+                "network_scores": [one.network_score for one in outcome.candidates],
+                "patient_score": outcome.patient_score,
             }
             for outcome in assessment.outcomes
         },
     }
-    save_evaluation(metrics, render_page(metrics, assessment.mistakes), folder)
+    made = [
+        mistake
+        for outcome in assessment.outcomes
+        for mistake in mistakes(outcome, assessment.pictures.get(outcome.id, ()), point)
+    ]
+    save_evaluation(metrics, render_page(metrics, made), folder)
     return metrics
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ProstAttentionLib.evaluation.detector.gallery import Mistake
 from ProstAttentionLib.evaluation.detector.metrics import FP_RATES, Metrics
-from ProstAttentionLib.evaluation.plots import froc_plots
+from ProstAttentionLib.evaluation.plots import froc_plots, reliability_plots
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.operating_point import counted, refusals_text
 from ProstAttentionLib.output.report.html import Markup, page, table, tag
@@ -16,9 +16,11 @@ HEADLINES = {
     "peripheral_zone_dice": "Peripheral zone Dice, mean",
     "transition_zone_dice": "Transition zone Dice, mean",
     "gland_volume_error": "Gland volume error, median share",
+    "lesion_dice": "Lesion Dice, mean of the significant lesions hit",
     "patient_auroc": "Patient AUROC (PI-CAI)",
     "average_precision": "Average precision (PI-CAI)",
 }
+_PROBABILITIES = {"lesion_probability": "Candidates", "patient_probability": "Patients"}
 _KAPPAS = {
     "grade_kappa": "The product's candidates",
     "paper_kappa": "GS lesion map",
@@ -57,6 +59,28 @@ def shown_text(shown: Metrics) -> str:
     return f"{text} {refusals_text(shown['refused'])}" if shown["refused"] else text
 
 
+def probability_texts(metrics: Metrics) -> list[str]:
+    """State how well the scores serve as probabilities, for candidates and for patients."""
+    return [
+        f"{label}: Brier score {figure_text(one['brier'])}, where a constant has "
+        f"{one['constant_brier']:.3f}; of {one['brier']['count']}, {one['expected']:.1f} were "
+        f"expected to have significant cancer, and {one['true']} had it."
+        for label, one in _probabilities(metrics).items()
+    ]
+
+
+def _probabilities(metrics: Metrics) -> dict[str, Metrics]:
+    return {label: metrics[name] for name, label in _PROBABILITIES.items() if metrics[name]}
+
+
+def _reliability(metrics: Metrics) -> list[Markup]:
+    if not (panels := _probabilities(metrics)):
+        return []
+    title = "Probabilities" if metrics["calibrated"] else "Uncalibrated scores as probabilities"
+    texts = (tag("p", text) for text in probability_texts(metrics))
+    return [tag("h2", title), *texts, reliability_plots(panels)]
+
+
 def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
     """Return the page."""
     figures = {label: metrics[name] for name, label in HEADLINES.items()}
@@ -71,6 +95,7 @@ def render_page(metrics: Metrics, mistakes: Sequence[Mistake]) -> str:
             ((label, figure_text(one), one["patients"]) for label, one in figures.items()),
         ),
         *_detection(metrics),
+        *_reliability(metrics),
         *_grading(metrics),
         *_without_result(metrics),
         *(_gallery("Misses", missed) if metrics["shown"]["lesions"] else ()),

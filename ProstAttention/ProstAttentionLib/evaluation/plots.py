@@ -42,6 +42,23 @@ def froc_plots(curves: Mapping[str, Metrics]) -> Markup:
     return as_picture(figure, "FROC curves")
 
 
+def reliability_plots(panels: Mapping[str, Metrics]) -> Markup:
+    """Plot the share that was cancer against the mean score, in each band of scores."""
+    figure = Figure(figsize=(10, 3.8), dpi=130, layout="constrained")
+    for place, (title, measured) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(1, 2, place)
+        axes.set(title=title, xlabel="Mean score", ylabel="Share with significant cancer")
+        axes.set(xlim=(-0.03, 1.06), ylim=(-0.03, 1.08))
+        axes.plot((0, 1), (0, 1), ":", color="grey")
+        for band in measured["reliability"]:
+            at = (band["score"], band["true"] / band["count"])
+            axes.vlines(at[0], band["low"], band["high"], alpha=0.4)
+            axes.plot(*at, "o", color="C0")
+            label = f"{band['true']}/{band['count']}"
+            axes.annotate(label, at, xytext=(5, 4), textcoords="offset points", fontsize=8)
+    return as_picture(figure, "Reliability plots")
+
+
 def as_picture(figure: Figure, description: str) -> Markup:
     """Embed a figure in a page."""
     buffer = io.BytesIO()

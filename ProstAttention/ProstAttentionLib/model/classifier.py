@@ -1,4 +1,4 @@
-"""A classifier that gives a second opinion on one lesion, as data that a model folder carries."""
+"""A classifier of one lesion, as data that a model folder carries."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,15 +17,18 @@ _FARTHEST_SPREADS = 5.0
 
 
 class Family(StrEnum):
-    """The published method."""
+    """The method."""
 
     RADIOMICS = "radiomics"
     XMASNET = "xmasnet"
+    LOGISTIC = "logistic"
+    """No second opinion: it gives a drawn lesion its score, and every lesion its group."""
 
     @property
     def label(self) -> str:
         """The method as a reader knows it."""
-        return "XmasNet" if self is Family.XMASNET else "ADC radiomics"
+        labels = {Family.XMASNET: "XmasNet", Family.RADIOMICS: "ADC radiomics"}
+        return labels.get(self, "Logistic model")
 
 
 class Question(StrEnum):
@@ -62,6 +65,8 @@ class Scale(StrEnum):
     """Its rank among the crop's tissue, which neither gain nor field of view changes."""
     VOLUME_RANKS = "volume-ranks"
     """Its rank within the whole image, which the field of view does change."""
+    CROP = "crop"
+    """The ADC in its unit, and the T2w over its median, in a lesion crop; beyond that, 0."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,21 @@ class Svm:
         """Return the radiomic score for each row of the chosen features."""
         scaled = standardised(values, np.array(self.means), np.array(self.spreads))
         return self.bias + ((scaled @ self.quadratic + self.linear) * scaled).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A weighted sum of standardised features."""
+
+    features: tuple[str, ...]
+    means: tuple[float, ...]
+    spreads: tuple[float, ...]
+    weights: tuple[float, ...]
+
+    def logits(self, values: Numbers, classes: int) -> Numbers:
+        """Score each row for classes in rising order. An unknown feature counts as average."""
+        scaled = standardised(values, np.array(self.means), np.array(self.spreads))
+        return np.outer(np.nan_to_num(scaled) @ self.weights, np.arange(classes))
 
 
 def standardised(values: Numbers, means: Numbers, spreads: Numbers) -> Numbers:
@@ -151,6 +171,8 @@ class Classifier:
     """For radiomics. An XmasNet is the model folder's `file_name`."""
     research_only: bool = False
     """Whether it is for `evaluate` alone, and never shown to a reader."""
+    regression: Regression | None = None
+    """For the logistic model."""
 
     @property
     def name(self) -> str:

@@ -11,10 +11,11 @@ from typing import Any
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.atomic import check_replaceable, staged_files
 from ProstAttentionLib.files.records import from_versioned_json
-from ProstAttentionLib.model.classifier import Classifier
+from ProstAttentionLib.model.classifier import Classifier, Family, Question
 from ProstAttentionLib.model.network.stage import Stage
 from ProstAttentionLib.model.operating_point import FrocCurve
 from ProstAttentionLib.model.provenance import Estimate, Provenance
+from ProstAttentionLib.model.score_calibration import ScoreCalibration
 
 FORMAT_VERSION = 3
 CONFIG_NAME = "model.json"
@@ -73,6 +74,8 @@ class ModelConfig:
     lift: Lift = FIRST_LIFT
     calibrated_on: tuple[str, ...] = ()
     """The fingerprint of every exam that the curve was measured on."""
+    score_calibration: ScoreCalibration | None = None
+    """Without it, a candidate's score is the network's own."""
 
     @cached_property
     def version(self) -> str:
@@ -88,6 +91,24 @@ class ModelConfig:
     def has_version(self, version: str) -> bool:
         """Tell whether this is the model that a stored result names."""
         return version in (self.version, self.weights_version)
+
+    def lesion_model(self, question: Question) -> Classifier | None:
+        """Return the logistic model whose answer to a question readers are shown, if any."""
+        shown = (one for one in self.classifiers if not one.research_only)
+        return next(
+            (m for m in shown if (m.family, m.question) == (Family.LOGISTIC, question)), None
+        )
+
+    @property
+    def gives_grades(self) -> bool:
+        """Whether lesions get a Gleason group, from a lesion model or else from the network."""
+        return bool(self.grades or self.lesion_model(Question.GLEASON))
+
+    @property
+    def maps_by_lesion(self) -> bool:
+        """Whether the Gleason map holds each lesion's group, and not the paper's argmax."""
+        by_network = bool(self.grades) and self.candidates.threshold is not None
+        return by_network or self.lesion_model(Question.GLEASON) is not None
 
     @property
     def grade_validated(self) -> bool:

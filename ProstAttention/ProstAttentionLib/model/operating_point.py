@@ -7,8 +7,6 @@ from itertools import pairwise
 
 from ProstAttentionLib.errors import InputError
 
-DEFAULT_FP_PER_PATIENT = 1.0
-
 
 @dataclass(frozen=True)
 class CurvePoint:
@@ -60,6 +58,8 @@ class FrocCurve:
     """Those that gave a result. Releases up to 0.2.0 left it out, and put exams in `patients`."""
     refused: int = 0
     """Further exams, which gave no result. Their lesions are missed, and they have no rate."""
+    default_fp_per_patient: float = 1.0
+    """The setting at which a result opens."""
 
     @property
     def exam_count(self) -> int:
@@ -86,10 +86,12 @@ class FrocCurve:
             raise InputError("The threshold must be a number from 0 to 1.")
         return OperatingPoint(threshold, self.rate(self.measured(threshold)))
 
-    def choose(self, fp_per_patient: float | None, threshold: float | None) -> OperatingPoint:
+    def choose(
+        self, fp_per_patient: float | None = None, threshold: float | None = None
+    ) -> OperatingPoint:
         """Return the point for whichever of the two a user gave, or the default."""
         if threshold is None:
-            rate = DEFAULT_FP_PER_PATIENT if fp_per_patient is None else fp_per_patient
+            rate = self.default_fp_per_patient if fp_per_patient is None else fp_per_patient
             return self.at_false_positives(rate)
         if fp_per_patient is not None:
             raise InputError("Give either false positives per patient or a threshold, not both.")

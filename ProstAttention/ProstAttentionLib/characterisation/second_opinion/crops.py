@@ -43,7 +43,9 @@ def radiomic_features(cutout: Cutout, view: View) -> Numbers:
 
 def central_adc(cutout: Cutout, scale: Scale) -> float:
     """Return the one number that a classifier has to match."""
-    return float(_centre(_window(cutout, "adc", ADC_FIELD_MM, scale), _CORE_PX).mean())
+    core = _centre(_window(cutout, "adc", ADC_FIELD_MM, scale), _CORE_PX)
+    # The smallest lesion crops do not fill it.
+    return float((core[core > 0] if scale is Scale.CROP and core.any() else core).mean())
 
 
 def _window(cutout: Cutout, name: str, field_mm: float, scale: Scale) -> Volume:

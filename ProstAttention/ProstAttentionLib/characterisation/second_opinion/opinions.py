@@ -8,6 +8,7 @@ import numpy as np
 from ProstAttentionLib.characterisation.radiomics.features import FEATURES
 from ProstAttentionLib.characterisation.second_opinion.crops import crops, radiomic_features
 from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout, lesion_cutout
+from ProstAttentionLib.characterisation.second_opinion.simple_features import simple_features
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.regions import Voxels
@@ -29,8 +30,9 @@ class SecondOpinion:
 
 
 def readers_classifiers(model: Model) -> list[Classifier]:
-    """List the classifiers whose answers are shown."""
-    return [one for one in model.config.classifiers if not one.research_only]
+    """List the classifiers whose answers are shown as second opinions."""
+    shown = (one for one in model.config.classifiers if not one.research_only)
+    return [one for one in shown if one.family is not Family.LOGISTIC]
 
 
 def second_opinions(
@@ -40,14 +42,11 @@ def second_opinions(
     opinions = []
     for classifier in readers_classifiers(model) if radiomics else ():
         cutout = lesion_cutout(voxels, exam, anatomy, classifier.view.scale, radiomics)
-        logits, classes = logits_of(classifier, [cutout], model), classifier.question.classes
-        chances = classifier.decision.probabilities(logits)[0].round(4).tolist()
         opinions.append(
             SecondOpinion(
                 classifier.family,
                 classifier.question,
-                call=classes[classifier.decision.calls(logits)[0]],
-                probabilities=dict(zip(classes, chances, strict=True)),
+                *answer(classifier, cutout, model),
                 validated=not classifier.shortfalls,
                 accuracy=classifier.describe(),
             )
@@ -55,8 +54,20 @@ def second_opinions(
     return tuple(opinions)
 
 
+def answer(
+    classifier: Classifier, cutout: Cutout, model: Model, digits: int = 4
+) -> tuple[str, dict[str, float]]:
+    """Return the class that a lesion is called, and the probability of each."""
+    logits, classes = logits_of(classifier, [cutout], model), classifier.question.classes
+    chances = classifier.decision.probabilities(logits)[0].round(digits).tolist()
+    return classes[classifier.decision.calls(logits)[0]], dict(zip(classes, chances, strict=True))
+
+
 def logits_of(classifier: Classifier, cutouts: Sequence[Cutout], model: Model) -> Numbers:
     """Return a classifier's raw outputs, as (cutout, class)."""
+    if classifier.regression is not None:
+        values = np.array([simple_features(one) for one in cutouts])
+        return classifier.regression.logits(values, len(classifier.question.classes))
     if classifier.svm is not None:
         values = np.array([radiomic_features(one, classifier.view) for one in cutouts])
         return svm_logits(classifier.svm, values)

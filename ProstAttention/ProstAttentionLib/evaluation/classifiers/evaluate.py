@@ -13,7 +13,7 @@ from ProstAttentionLib.evaluation.classifiers.page import render_classifier_page
 from ProstAttentionLib.evaluation.classifiers.stress import stressed
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
 from ProstAttentionLib.evaluation.folder import heading, save_evaluation
-from ProstAttentionLib.model.classifier import Question, Scale
+from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import ModelConfig
 
 _HEADLINES = {
@@ -32,10 +32,11 @@ def evaluate_classifiers(
     if not config.classifiers:
         raise InputError("This model has no classifier for findings; add one with train.")
     findings_on = cache(lambda scale: source.findings(scale, report, notes.append))
-    for classifier in config.classifiers:
+    # The first for each question gives the headline, which is of what readers are shown.
+    for classifier in sorted(config.classifiers, key=lambda m: (m.research_only, not m.regression)):
         name, scale, decision = classifier.name, classifier.view.scale, classifier.decision
-        if source.is_patches and scale is Scale.PHYSICAL:
-            notes.append(f"{name} needs physical values, so these ranks cannot measure it.")
+        if cause := source.unsuited(scale):
+            notes.append(f"{name} is not measured. {cause}.")
             continue
         known = set(classifier.provenance.trained_on)
         seen = {one.patient for one in findings_on(scale) if one.fingerprint in known}
@@ -46,7 +47,7 @@ def evaluate_classifiers(
         ]
         if seen:
             fate = (
-                "They are included, so its figures flatter"
+                "They are included, so its figures are optimistically biased"
                 if include_training
                 else "They are left out"
             )
@@ -64,7 +65,7 @@ def evaluate_classifiers(
     if not measured:
         raise InputError(
             "No labelled finding is left that a classifier can read and has not trained on; "
-            "give other findings, or add --include-training for figures that flatter."
+            "give other findings, or add --include-training for optimistically biased figures."
         )
     return write_classifier_evaluation(config, measured, list(dict.fromkeys(notes)), folder)
 

@@ -10,7 +10,8 @@ from ProstAttentionLib.characterisation.second_opinion.cutout import disc_at, le
 from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.cohort.labelled_lesion import LabelledLesion, Labels
-from ProstAttentionLib.cohort.patches import is_findings_folder, read_patches
+from ProstAttentionLib.cohort.lesion_crops import read_crops
+from ProstAttentionLib.cohort.patches import CROPS, PATCHES, read_patches
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.cohort.points import Points, match_points
 from ProstAttentionLib.detection.preprocessing import adc_on
@@ -47,7 +48,20 @@ class LesionSource:
     @property
     def is_patches(self) -> bool:
         """Whether the findings are ranks without outlines."""
-        return is_findings_folder(self.path)
+        return (self.path / PATCHES).is_file() and not self.is_crops
+
+    @property
+    def is_crops(self) -> bool:
+        """Whether the findings are lesion crops."""
+        return (self.path / CROPS).is_file()
+
+    def unsuited(self, scale: Scale) -> str | None:
+        """Say why these findings cannot be given on a scale, if they cannot."""
+        if self.is_crops and scale is not Scale.CROP:
+            return "The folder holds lesion crops, and this classifier needs the tissue beyond them"
+        if self.is_patches and scale in (Scale.PHYSICAL, Scale.CROP):
+            return "The folder holds ranks, and this classifier needs physical values"
+        return None
 
     def findings(
         self,
@@ -56,13 +70,10 @@ class LesionSource:
         note: Callable[[str], None] = lambda _line: None,
     ) -> list[LabelledLesion]:
         """Return every finding of which something is known, and `note` what is left out."""
-        if self.is_patches:
-            if scale is Scale.PHYSICAL:
-                raise InputError(
-                    "A findings folder holds ranks, and this classifier needs physical values; "
-                    "give a cohort of exams, or choose a scale of ranks."
-                )
-            return _with_merged_patients(read_patches(self.path))
+        if cause := self.unsuited(scale):
+            raise InputError(f"{cause}; give a cohort of exams, or choose another scale.")
+        if self.is_crops or self.is_patches:
+            return with_merged_patients((read_crops if self.is_crops else read_patches)(self.path))
         cases = read_cohort(self.path)
         points, notes = match_points(self.points, (one.id for one in cases))
         for line in notes:
@@ -95,7 +106,7 @@ class LesionSource:
             raise InputError(
                 f"No exam gave a finding; for the first: {next(iter(skipped.values()))}"
             )
-        return _with_merged_patients(findings)
+        return with_merged_patients(findings)
 
     def _unseen_by_detector(
         self, labelled: list[Case], cases: Sequence[Case], note: Callable[[str], None]
@@ -130,7 +141,8 @@ class LesionSource:
         exam, grid = result.exam, Grid.of(result.exam.t2w)
         if self.points or self.outlined:
             exam = replace(exam, adc_alignment=NOT_ALIGNED)
-        anatomy = Anatomy(grid, grid.labels(result.gland) > 0, None, adc_on(exam, grid))
+        zones = None if result.zones is None else grid.labels(result.zones)
+        anatomy = Anatomy(grid, grid.labels(result.gland) > 0, zones, adc_on(exam, grid))
         for voxels, labels in self._spots(case, result, grid):
             radiomics = lesion_radiomics(voxels, exam, anatomy) if len(voxels) else None
             if labels and radiomics is not None:
@@ -160,7 +172,7 @@ class LesionSource:
         return spots
 
 
-def _with_merged_patients(findings: Sequence[LabelledLesion]) -> list[LabelledLesion]:
+def with_merged_patients(findings: Sequence[LabelledLesion]) -> list[LabelledLesion]:
     """Give copies of one image to one patient, and so to one fold."""
     same = merge_patients((one.patient, one.fingerprint) for one in findings)
     return [replace(one, patient=same[one.patient]) for one in findings]

@@ -11,16 +11,21 @@ from ProstAttentionLib.cohort.names import numbered
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.cohort.points import Points, match_points
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.evaluation.detector.gallery import Mistake, mistakes
+from ProstAttentionLib.evaluation.detector.gallery import Picture, pictures
 from ProstAttentionLib.evaluation.detector.matching import Truth, compare
 from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model, ModelConfig
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.network.backends import check_runnable
-from ProstAttentionLib.model.operating_point import OperatingPoint
 from ProstAttentionLib.reading.sources import read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
+
+_CROSS_FITTED = (
+    " They calibrated its probabilities too, so for the Brier scores, expected counts and "
+    "reliability plots each patient's come from a calibration of the others."
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,7 @@ class AssessmentOptions:
     backend: Backend = Backend.ONNX
     device: Device = Device.AUTO
     points: Points = field(default_factory=dict)
-    gallery_at: OperatingPoint | None = None
-    """The setting whose mistakes are drawn, if any."""
+    with_pictures: bool = False
     report: Callable[[str], None] = lambda _line: None
 
 
@@ -41,7 +45,7 @@ class Assessment:
     """Everything that came of a pass over a cohort."""
 
     outcomes: list[ExamOutcome] = field(default_factory=list)
-    mistakes: list[Mistake] = field(default_factory=list)
+    pictures: dict[str, list[Picture]] = field(default_factory=dict)
     trained_on: list[str] = field(default_factory=list)
     """Exams of patients whom the model has seen."""
     skipped: dict[str, str] = field(default_factory=dict)
@@ -49,6 +53,8 @@ class Assessment:
     """Each exam's number in the cohort, by which the notes point to it."""
     point_notes: list[str] = field(default_factory=list)
     calibration_note: str | None = None
+    grade_note: str | None = None
+    without_adc: int = 0
 
     def notes(self) -> list[str]:
         """Say which exams were left out or counted with a caveat. No note holds an id."""
@@ -61,8 +67,11 @@ class Assessment:
                 else "They are left out"
             )
             notes.append(f"The model trained on {len(self.trained_on)} of these exams. {fate}.")
-        if self.calibration_note:
-            notes.append(self.calibration_note)
+        notes += filter(None, (self.calibration_note, self.grade_note))
+        if self.without_adc:
+            notes.append(
+                f"Exams with a T2w alone, measured for the gland only: {self.without_adc}."
+            )
         refusals = {one.id: one.refusal for one in self.outcomes if one.refusal}
         return [
             *notes,
@@ -86,12 +95,12 @@ def assess(pairings: Sequence[tuple[Case, Model]], settings: AssessmentOptions) 
     points, point_notes = match_points(settings.points, places)
     settings = replace(settings, points=points)
     assessment = Assessment(places=places, point_notes=point_notes)
-    outcomes, pictures, marks = [], {}, {}
+    outcomes, marks = [], {}
     for case, model in pairings:
         settings.report(f"Analysing exam {places[case.id]} of {len(pairings)}")
         check_runnable(model, settings.backend, settings.device)
         try:
-            outcome, pictures[case.id] = _assess_one(case, model, settings)
+            outcome, assessment.pictures[case.id] = _assess_one(case, model, settings)
         except InputError as error:
             assessment.skipped[case.id] = str(error)
             marks[case.id] = t2w_fingerprint(case)
@@ -114,10 +123,11 @@ def assess(pairings: Sequence[tuple[Case, Model]], settings: AssessmentOptions) 
         for one in outcomes
         if settings.include_training or same[one.patient] not in seen
     ]
-    assessment.mistakes = [one for outcome in assessment.outcomes for one in pictures[outcome.id]]
+    assessment.without_adc = sum(one.gland_only for one in assessment.outcomes)
     if not assessment.outcomes:
         raise _nothing_left(assessment, any_labelled=bool(outcomes))
     assessment.calibration_note = calibration_note(assessment.outcomes, pairings[0][1].config)
+    assessment.grade_note = _grade_note(assessment.outcomes, pairings[0][1].config)
     return assessment
 
 
@@ -136,7 +146,7 @@ def calibration_note(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> st
         return (
             f"The model's slider was calibrated on {count} of these exams, so the counts at its "
             "setting are no independent test."
-        )
+        ) + (_CROSS_FITTED if config.score_calibration else "")
     # A curve of the folds is of exams that the model trained on, which are recognised as such.
     if curve.lesions and not (marks or curve.of_folds):
         return (
@@ -146,26 +156,43 @@ def calibration_note(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> st
     return None
 
 
+def _grade_note(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> str | None:
+    classifier = config.lesion_model(Question.GLEASON)
+    if classifier is None or not any(m.gleason for one in outcomes for m in one.lesions or ()):
+        return None
+    return (
+        f"The Gleason groups come from a model of {classifier.provenance.data}. Their patients "
+        "cannot be recognised in exams; if any are here, the kappa is optimistically biased."
+    )
+
+
 def _assess_one(
     case: Case, model: Model, settings: AssessmentOptions
-) -> tuple[ExamOutcome, list[Mistake]]:
-    pair, reference = case.read_images(), case.read_reference()
+) -> tuple[ExamOutcome, list[Picture]]:
+    pair, reference = case.read_available_images(), case.read_reference()
     if pair.t2w.GetDimension() != 3:
         raise InputError("The T2w is a single slice; give the whole axial series.")
-    truth = Truth(reference, Grid.of(pair.t2w))
     points = settings.points.get(case.id, ())
+    if not pair.has_adc:
+        # Lesions are not looked for, so none can be missed.
+        case, reference, points = (
+            replace(case, case_isup=None),
+            replace(reference, lesions=None),
+            (),
+        )
+    truth = Truth(reference, Grid.of(pair.t2w))
     try:
         result = analyze(pair, model=model, backend=settings.backend, device=settings.device)
     except InputError as error:
         outcome = replace(compare(case, truth, None, points), refusal=str(error))
-        return replace(outcome, fingerprint=t2w_fingerprint(case)), []
+        return replace(outcome, fingerprint=t2w_fingerprint(case), gland_only=not pair.has_adc), []
     if result.findings.simulated:
         raise InputError("It is simulated, and simulated exams never count as accuracy.")
-    outcome = compare(case, truth, result, points)
+    outcome = replace(compare(case, truth, result, points), gland_only=not pair.has_adc)
     outcome = replace(outcome, fingerprint=result.exam.fingerprint if result.exam else "")
-    if settings.gallery_at is None or reference.lesions is None:
+    if not settings.with_pictures or reference.lesions is None:
         return outcome, []
-    return outcome, mistakes(outcome, result, reference.lesions, settings.gallery_at)
+    return outcome, pictures(outcome, result, reference.lesions)
 
 
 def _nothing_left(assessment: Assessment, *, any_labelled: bool) -> InputError:

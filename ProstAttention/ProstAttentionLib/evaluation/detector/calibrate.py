@@ -1,4 +1,4 @@
-"""Gives a model the slider curve, and the grade status, that a cohort measured."""
+"""Gives a model the probabilities, slider curve and grade status that a cohort measured."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,6 +7,11 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation import grading
 from ProstAttentionLib.evaluation.detector import froc
 from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
+from ProstAttentionLib.evaluation.detector.probabilities import (
+    fit_calibration,
+    judged_candidates,
+    rescored,
+)
 from ProstAttentionLib.evaluation.figures import grade_figure
 from ProstAttentionLib.model.folder import ModelConfig
 from ProstAttentionLib.model.provenance import Estimate
@@ -17,19 +22,20 @@ _FEWEST_LESIONS_FOR_KAPPA = 30
 
 def calibrated(
     config: ModelConfig, outcomes: Sequence[ExamOutcome], cohort: str, *, guided_development: bool
-) -> ModelConfig:
-    """Return the config with this cohort's curve."""
+) -> tuple[ModelConfig, list[ExamOutcome]]:
+    """Return the config with this cohort's probabilities and curve, and the outcomes it gives."""
+    calibration = None
+    if any(map(judged_candidates, outcomes)):
+        calibration = fit_calibration(outcomes)
+    outcomes = [rescored(outcome, calibration) for outcome in outcomes]
     outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
     tallies = [froc.product_tally(outcome) for outcome in outlined]
     curve = froc.curve(tallies, cohort, guided_development=guided_development)
+    curve = replace(curve, default_fp_per_patient=config.calibration.default_fp_per_patient)
     if not curve.lesions:
         raise InputError(
             "No usable exam has a significant lesion outlined, so no curve can be measured; "
             "add exams with lesion labels."
-        )
-    if not curve.exams:
-        raise InputError(
-            f"No exam with lesion labels gave a result; for the first: {outlined[0].refusal}"
         )
     pairs = [
         (outcome.patient, pair)
@@ -42,5 +48,19 @@ def calibrated(
         value, low, high = figure["value"], figure["low"], figure["high"]
         if value is not None and low is not None and high is not None:
             kappa = Estimate(value, low, high)
-    marks = tuple(sorted({outcome.fingerprint for outcome in outlined if outcome.fingerprint}))
-    return replace(config, calibration=curve, grade_kappa=kappa, calibrated_on=marks)
+    known = (one for one in outcomes if one.lesions is not None or one.significant is not None)
+    marks = tuple(sorted({outcome.fingerprint for outcome in known if outcome.fingerprint}))
+    config = replace(
+        config,
+        calibration=curve,
+        score_calibration=calibration,
+        grade_kappa=kappa,
+        calibrated_on=marks,
+    )
+    return config, outcomes
+
+
+def with_default_setting(config: ModelConfig, fp_per_patient: float | None) -> ModelConfig:
+    """Return the config with the setting at which its results open, if one is given."""
+    rate = config.calibration.choose(fp_per_patient).fp_per_patient
+    return replace(config, calibration=replace(config.calibration, default_fp_per_patient=rate))

@@ -1,5 +1,6 @@
 """Pictures of an exam's misses and false positives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import SimpleITK as sitk
@@ -27,33 +28,53 @@ class Mistake:
     figure: Markup
 
 
-def mistakes(
-    outcome: ExamOutcome, result: Result, true_lesions: sitk.Image, point: OperatingPoint
-) -> list[Mistake]:
-    """Draw each mistake that the product makes at an operating point."""
-    exam = result.exam
+@dataclass(frozen=True)
+class Picture:
+    """What is a mistake at some settings, drawn before the setting or the scores are known."""
+
+    of_true_lesion: bool
+    candidates: tuple[int, ...]
+    """The places, in the exam's list, of the candidates that it shows."""
+    images: Markup
+    facts: str
+
+
+def pictures(outcome: ExamOutcome, result: Result, true_lesions: sitk.Image) -> list[Picture]:
+    """Draw each significant lesion, and each candidate that hits nothing."""
+    exam, found = result.exam, result.findings.lesions
     if exam is None or outcome.lesions is None:
         return []
     truth: Outline = ((true_lesions > 0) & (true_lesions < UNCERTAIN), 1, _TRUTH_COLOUR)
 
-    def figure(at_mm: tuple[float, ...], ids: list[int], caption: str) -> Markup:
-        drawn = [(result.candidates, lesion_id, _CANDIDATE_COLOUR) for lesion_id in ids]
+    def images(at_mm: tuple[float, ...], places: Sequence[int]) -> Markup:
+        drawn = [(result.candidates, found[place].id, _CANDIDATE_COLOUR) for place in places]
         outlines = [(result.gland, 1, GLAND_COLOUR), truth, *drawn]
-        pair = tag(
+        return tag(
             "div", *key_images(exam, at_mm, at_mm, _FIELD_MM, outlines, _PIXELS), class_="pair"
         )
-        return tag("figure", pair, tag("figcaption", f"{outcome.id}: {caption}"))
 
-    candidates = list(zip(result.findings.lesions, outcome.candidates, strict=True))
-    found = []
+    drawn = []
     for index, lesion in enumerate(outcome.lesions):
-        hits = [(one.id, hit.score) for one, hit in candidates if index in hit.hits]
-        if lesion.significant and not any(point.shows(score) for _, score in hits):
-            best = f"best score {hits[0][1]:.2f}" if hits else "no candidate"
-            caption = f"{lesion.volume_ml:.2f} mL, {best}"
-            found.append(Mistake(True, figure(lesion.centre_mm, [i for i, _ in hits], caption)))
-    for one, hit in candidates:
-        if point.shows(hit.score) and not hit.hits and not hit.unscored:
-            caption = f"score {hit.score:.2f}, {one.volume_ml:.2f} mL, {location(one)}"
-            found.append(Mistake(False, figure(one.target_lps_mm, [one.id], caption)))
-    return found
+        if lesion.significant:
+            hits = tuple(i for i, one in enumerate(outcome.candidates) if index in one.hits)
+            facts = f"{lesion.volume_ml:.2f} mL"
+            drawn.append(Picture(True, hits, images(lesion.centre_mm, hits), facts))
+    for place, (one, detection) in enumerate(zip(found, outcome.candidates, strict=True)):
+        if not detection.hits and not detection.unscored:
+            facts = f"{one.volume_ml:.2f} mL, {location(one)}"
+            drawn.append(Picture(False, (place,), images(one.target_lps_mm, [place]), facts))
+    return drawn
+
+
+def mistakes(
+    outcome: ExamOutcome, drawn: Sequence[Picture], point: OperatingPoint
+) -> list[Mistake]:
+    """Choose the pictures of the mistakes that the product makes at an operating point."""
+    chosen = []
+    for picture in drawn:
+        best = max((outcome.candidates[place].score for place in picture.candidates), default=None)
+        if picture.of_true_lesion != (best is not None and point.shows(best)):
+            score = "no candidate" if best is None else f"score {best:.2f}"
+            caption = tag("figcaption", f"{outcome.id}: {picture.facts}, {score}")
+            chosen.append(Mistake(picture.of_true_lesion, tag("figure", picture.images, caption)))
+    return chosen

@@ -9,7 +9,12 @@ from numpy.typing import NDArray
 
 from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.points import MarkedPoint
-from ProstAttentionLib.detection.candidates import sizeable_regions
+from ProstAttentionLib.detection.candidates import (
+    gleason_map,
+    is_mostly_assessed,
+    outline_anatomy,
+    sizeable_regions,
+)
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.detector.outcomes import (
     HIT_SHARE,
@@ -103,10 +108,20 @@ def compare(
         return outcome
     voxels_by_id = dict(regions(sitk.GetArrayViewFromImage(result.candidates)))
     candidates = tuple(
-        truth.detection(voxels_by_id[lesion.id], lesion.score or 0.0, lesion.gleason)
+        replace(
+            truth.detection(voxels_by_id[lesion.id], lesion.score or 0.0, lesion.gleason),
+            network_score=lesion.network_score or 0.0,
+        )
         for lesion in result.findings.lesions
     )
-    return _with_paper_maps(replace(outcome, candidates=candidates), truth, result, points)
+    gland = result.findings.gland
+    outcome = replace(
+        outcome,
+        candidates=candidates,
+        patient_score=result.findings.patient_score,
+        mostly_assessed=is_mostly_assessed(gland.not_assessed_ml, gland.volume_ml),
+    )
+    return _with_paper_maps(outcome, truth, result, points)
 
 
 def _with_paper_maps(
@@ -114,9 +129,11 @@ def _with_paper_maps(
 ) -> ExamOutcome:
     """Add the clusters of the CS and GS lesion maps, and the PROSTATEx-2 grade at each point."""
     prediction, grid = result.prediction, truth.grid
-    if result.gleason_map is None or prediction is None:
+    if result.gleason_map is None or prediction is None or result.exam is None:
         return replace(outcome, point_grades=())
-    ranks = sitk.GetArrayFromImage(result.gleason_map).astype(np.int8) - 1
+    # The paper's protocol takes the network's argmax, whichever map the result holds.
+    anatomy = outline_anatomy(result.exam, prediction)
+    ranks = grid.labels(anatomy.grid.image(gleason_map(prediction, anatomy))).astype(np.int8) - 1
 
     def detection(voxels: Voxels, classes: slice) -> Detection:
         chances = prediction.grades_at(grid.to_patient(voxels[:, ::-1]))[classes]

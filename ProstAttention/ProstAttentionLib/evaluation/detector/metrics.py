@@ -1,6 +1,7 @@
 """Gathers a cohort's outcomes into the content of `metrics.json`."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -30,6 +31,7 @@ def cohort_metrics(
         **_gland_metrics(outcomes),
         "patient_auroc": picai_metrics.patient_auroc_figure(outcomes),
         "average_precision": picai_metrics.average_precision_figure(outlined),
+        "lesion_dice": _lesion_dice(outlined),
         "shown": _shown(outlined, point),
         "froc": _curves(outlined, graded=graded),
         **(_grade_metrics(outcomes) if graded else {}),
@@ -55,6 +57,18 @@ def _gland_metrics(outcomes: Sequence[ExamOutcome]) -> Metrics:
         "transition_zone_dice": mean_of("transition_dice"),
         "gland_volume_error": bootstrap(errors, median, student_within=(0, math.inf)),
     }
+
+
+def _lesion_dice(outlined: Sequence[ExamOutcome]) -> Metrics:
+    """Compare each significant lesion that is hit with all the candidates that hit it."""
+    values = []
+    for outcome in outlined:
+        for index, lesion in enumerate(outcome.lesions or ()):
+            hits = [one for one in outcome.candidates if index in one.hits]
+            if lesion.significant and hits:
+                total = lesion.voxels + sum(one.voxels for one in hits)
+                values.append((outcome.patient, 2 * sum(m.overlaps[index] for m in hits) / total))
+    return bootstrap(values, fmean, student_within=(0, 1))
 
 
 def _shown(outlined: Sequence[ExamOutcome], point: OperatingPoint) -> Metrics:
@@ -128,7 +142,8 @@ def _grade_metrics(outcomes: Sequence[ExamOutcome]) -> Metrics:
         ),
         "point_kappa": lambda one: one.point_grades,
     }
-    metrics = {}
+    called = Counter(one.gleason for outcome in outcomes for one in outcome.candidates)
+    metrics: Metrics = {"candidate_groups": {group: called[group] for group in GleasonGroup}}
     for name, pairs_of in protocols.items():
         pairs = [(outcome.patient, pair) for outcome in outcomes for pair in pairs_of(outcome)]
         counts = grading.confusion([pair for _, pair in pairs]).tolist()

@@ -37,6 +37,8 @@ class Detection:
     """The voxels shared with each true lesion, by its index."""
     unscored: bool = False
     """It lies where the truth is unknown, so it is no false positive."""
+    network_score: float = 0.0
+    """For a candidate: the score before any calibration."""
 
     @property
     def hits(self) -> list[int]:
@@ -75,6 +77,18 @@ class ExamOutcome:
     """Why the analysis gave no result. The exam still counts, with all its lesions missed."""
     has_zones: bool = False
     fingerprint: str = ""
+    gland_only: bool = False
+    patient_score: float | None = None
+    mostly_assessed: bool = True
+    """Whether enough of the gland was searched for a patient score."""
+
+    def is_cancer(self, detection: Detection) -> bool | None:
+        """Tell whether a detection hits a significant lesion."""
+        if self.lesions is None:
+            return None
+        if any(self.lesions[index].significant for index in detection.hits):
+            return True
+        return None if detection.unscored else False
 
     @property
     def is_informative(self) -> bool:

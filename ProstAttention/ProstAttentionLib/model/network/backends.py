@@ -11,6 +11,7 @@ import numpy as np
 
 from ProstAttentionLib.errors import InputError, missing_extra
 from ProstAttentionLib.imaging.arrays import Volume
+from ProstAttentionLib.model.classifier import Family
 from ProstAttentionLib.model.folder import Model
 from ProstAttentionLib.model.network import THREADS_VARIABLE, Backend, Device
 from ProstAttentionLib.model.network.architecture import Architecture
@@ -71,7 +72,7 @@ def check_runnable(model: Model, backend: Backend, device: Device) -> None:
 def open_classifiers(model: Model) -> None:
     """Open the network of each classifier that readers see."""
     for classifier in model.config.classifiers:
-        if classifier.svm is None and not classifier.research_only:
+        if classifier.family is Family.XMASNET and not classifier.research_only:
             open_classifier(model, classifier.file_name)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ProstAttentionLib.characterisation.second_opinion.cutout import Cutout
 from ProstAttentionLib.evaluation.classifiers.classification import Classes
-from ProstAttentionLib.model.classifier import Numbers, Svm
+from ProstAttentionLib.model.classifier import Numbers, Regression, Svm
 from ProstAttentionLib.training.detector.folds import assign_folds
 
 Rows = NDArray[np.intp]
@@ -53,6 +53,7 @@ class Fitted:
     """The logits of its own sample, each from an inner fold that did not train on it."""
     svm: Svm | None = None
     onnx: Callable[[], bytes] | None = None
+    regression: Regression | None = None
 
 
 class Learner(Protocol):

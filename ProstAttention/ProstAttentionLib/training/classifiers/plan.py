@@ -15,7 +15,7 @@ class ClassifierPlan:
     family: Family
     question: Question = Question.SIGNIFICANCE
     scale: Scale | None = None
-    """None takes local ranks for a findings folder, and physical values for a cohort."""
+    """None takes what suits the findings and the method."""
     images: tuple[str, ...] = ("t2w", "adc")
     fitted: bool = False
     kernel: str | None = None
@@ -29,20 +29,25 @@ class ClassifierPlan:
     def __post_init__(self) -> None:
         if self.family is Family.RADIOMICS and self.question is not Question.SIGNIFICANCE:
             raise InputError("Radiomics answers significance only; use xmasnet for other heads.")
+        if self.family is Family.LOGISTIC and self.question is Question.PIRADS:
+            raise InputError("The logistic model gives no PI-RADS; use xmasnet for that head.")
+        if self.family is Family.LOGISTIC and self.scale not in (None, Scale.CROP):
+            raise InputError("The logistic model reads lesion crops alone; leave out --scale.")
         if self.folds < 2 or self.seed < 0 or min(self.width, self.epochs, self.repeats) < 1:
             raise InputError(
                 "Use 2 folds or more, a seed of 0 or more, and a width, epochs and repeats above 0."
             )
 
-    def view(self, *, of_patches: bool, has_outlines: bool) -> View:
+    def view(self, *, of_patches: bool, has_outlines: bool, of_crops: bool = False) -> View:
         """Return what the classifier will see of a lesion."""
         if self.fitted and not has_outlines:
             raise InputError(
                 "Fitted crops need outlines, which these findings lack; use fixed ones."
             )
         fields_mm = {"t2w": T2W_FIELD_MM if of_patches else ADC_FIELD_MM, "adc": ADC_FIELD_MM}
-        images = ("adc",) if self.family is Family.RADIOMICS else self.images
-        scale = self.scale or (Scale.LOCAL_RANKS if of_patches else Scale.PHYSICAL)
+        images = self.images if self.family is Family.XMASNET else ("adc",)
+        scale = Scale.LOCAL_RANKS if of_patches else Scale.PHYSICAL
+        scale = self.scale or (Scale.CROP if of_crops or self.family is Family.LOGISTIC else scale)
         return View(scale, {name: fields_mm[name] for name in images}, self.fitted)
 
     def describe(self) -> str:

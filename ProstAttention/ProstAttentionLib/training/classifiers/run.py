@@ -16,6 +16,7 @@ from ProstAttentionLib.model.classifier import Classifier, Evidence, Family, Que
 from ProstAttentionLib.model.folder import check_new_model_folder, save_model
 from ProstAttentionLib.model.provenance import Estimate, Provenance
 from ProstAttentionLib.training.classifiers.learner import INNER_FOLDS, Learner
+from ProstAttentionLib.training.classifiers.logistic import LogisticLearner
 from ProstAttentionLib.training.classifiers.nested import cross_validate, fit_decision, whole_sample
 from ProstAttentionLib.training.classifiers.plan import ClassifierPlan
 from ProstAttentionLib.training.metadata import ModelMetadata
@@ -30,20 +31,48 @@ def train_classifier(
 ) -> Metrics:
     """Measure the method, fit it to all the findings, write the model and return its metrics."""
     check_new_model_folder(folder)
-    files, question = source.model.read_all(), plan.question
+    files = source.model.read_all()
     has_outlines = not (source.is_patches or source.points)
-    view = plan.view(of_patches=source.is_patches, has_outlines=has_outlines)
+    if plan.family is Family.LOGISTIC and not has_outlines:
+        raise InputError("The logistic model needs lesions' sizes; give lesion crops or outlines.")
+    view = plan.view(
+        of_patches=source.is_patches, of_crops=source.is_crops, has_outlines=has_outlines
+    )
     notes: list[str] = []
     gathered = source.findings(view.scale, report, notes.append)
-    findings = [one for one in gathered if question in one.labels]
     try:
-        _check_enough(findings, plan)
+        check_enough(gathered, plan)
     except InputError:
         for note in notes:
             report(note)
         raise
-    learner, seeds = new_learner(plan, findings, view), range(plan.seed, plan.seed + plan.repeats)
-    sample = whole_sample(findings, question)
+    classifier, measured, network = fit_classifier(gathered, plan, view, metadata, report)
+    config = source.model.config
+    if network is not None:
+        files[classifier.file_name] = network
+    others = [one for one in config.classifiers if one.name != classifier.name]
+    changed = replace(config, name=metadata.name, classifiers=(classifier, *others))
+    if changed.lesion_model(Question.GLEASON) != config.lesion_model(Question.GLEASON):
+        # That kappa was measured on other grades.
+        changed = replace(changed, grade_kappa=None)
+    model = save_model(folder, changed, files)
+    notes.append(classifier.describe())
+    return write_classifier_evaluation(
+        model.config, {classifier.name: measured}, notes, folder / "out-of-fold"
+    )
+
+
+def fit_classifier(
+    gathered: Sequence[LabelledLesion],
+    plan: ClassifierPlan,
+    view: View,
+    metadata: ModelMetadata,
+    report: Callable[[str], None] = lambda _line: None,
+) -> tuple[Classifier, Metrics, bytes | None]:
+    """Return a classifier of all the findings, its nested metrics, and any ONNX network."""
+    question, seeds = plan.question, range(plan.seed, plan.seed + plan.repeats)
+    findings = [one for one in gathered if question in one.labels]
+    learner, sample = new_learner(plan, gathered, view), whole_sample(findings, question)
     # The matrices are so small that threads only wait for each other.
     with threadpool_limits(1):
         answers = cross_validate(
@@ -51,8 +80,9 @@ def train_classifier(
         )
         fitted = learner.fit(sample, plan.seed)
     measured = classifier_metrics(answers)
-    marks = tuple(sorted({finding.fingerprint for finding in findings}))
-    data = f"{len(findings)} findings of {metadata.cohort}"
+    seen = gathered if plan.family is Family.LOGISTIC else findings
+    marks = tuple(sorted({finding.fingerprint for finding in seen}))
+    data = f"{len(seen)} findings of {metadata.cohort}"
     classifier = Classifier(
         plan.family,
         question,
@@ -63,21 +93,16 @@ def train_classifier(
         fitted.svm,
         # PI-RADS is the reader's alone to give.
         research_only=plan.research_only or question is Question.PIRADS,
+        regression=fitted.regression,
     )
-    if fitted.onnx is not None:
-        files[classifier.file_name] = fitted.onnx()
-    others = [one for one in source.model.config.classifiers if one.name != classifier.name]
-    config = replace(source.model.config, name=metadata.name, classifiers=(classifier, *others))
-    model = save_model(folder, config, files)
-    notes.append(classifier.describe())
-    return write_classifier_evaluation(
-        model.config, {classifier.name: measured}, notes, folder / "out-of-fold"
-    )
+    return classifier, measured, None if fitted.onnx is None else fitted.onnx()
 
 
 def new_learner(plan: ClassifierPlan, findings: Sequence[LabelledLesion], view: View) -> Learner:
-    """Prepare a plan's method. Radiomics must work where torch is absent."""
-    cutouts = [finding.cutout for finding in findings]
+    """Prepare a plan's method. Only XmasNet may need torch."""
+    if plan.family is Family.LOGISTIC:
+        return LogisticLearner(findings, plan.question)
+    cutouts = [finding.cutout for finding in findings if plan.question in finding.labels]
     if plan.family is Family.RADIOMICS:
         from ProstAttentionLib.training.classifiers.svm import SvmLearner
 
@@ -87,9 +112,10 @@ def new_learner(plan: ClassifierPlan, findings: Sequence[LabelledLesion], view: 
     return XmasNetLearner(cutouts, view, plan.question, plan.width, plan.epochs)
 
 
-def _check_enough(findings: Sequence[LabelledLesion], plan: ClassifierPlan) -> None:
-    """Every inner fold needs patients of two classes to learn from."""
+def check_enough(findings: Sequence[LabelledLesion], plan: ClassifierPlan) -> None:
+    """Refuse too few findings: every inner fold needs patients of two classes to learn from."""
     needed, question = max(plan.folds, 2 * INNER_FOLDS), plan.question
+    findings = [one for one in findings if question in one.labels]
     highest: dict[str, int] = {}
     for finding in findings:
         highest[finding.patient] = max(highest.get(finding.patient, 0), finding.labels[question])

@@ -7,8 +7,13 @@ from pathlib import Path
 from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
-from ProstAttentionLib.evaluation.detector.calibrate import calibrated
+from ProstAttentionLib.evaluation.classifiers.evaluate import write_classifier_evaluation
+from ProstAttentionLib.evaluation.detector.assessment import (
+    AssessmentOptions,
+    assess,
+    calibration_note,
+)
+from ProstAttentionLib.evaluation.detector.calibrate import calibrated, with_default_setting
 from ProstAttentionLib.evaluation.detector.metrics import Metrics
 from ProstAttentionLib.evaluation.folder import check_evaluation_folder, write_evaluation
 from ProstAttentionLib.imaging.gleason import GleasonGroup
@@ -18,8 +23,9 @@ from ProstAttentionLib.model.folder import (
     check_new_model_folder,
 )
 from ProstAttentionLib.model.network import Device
-from ProstAttentionLib.model.operating_point import DEFAULT_FP_PER_PATIENT, UNCALIBRATED
+from ProstAttentionLib.model.operating_point import UNCALIBRATED
 from ProstAttentionLib.model.provenance import Provenance
+from ProstAttentionLib.training.classifiers.lesion_models import LesionFindings
 from ProstAttentionLib.training.detector.folds import assign_folds
 from ProstAttentionLib.training.detector.loop import FitTask
 from ProstAttentionLib.training.detector.plan import FINAL_BUDGET, FINAL_RATE, Plan
@@ -32,6 +38,15 @@ from ProstAttentionLib.training.model_writer import write_model
 
 _VALIDATION_PARTS = 5
 _EVALUATION_NAME = "out-of-fold"
+_LESION_MODELS_NAME = "lesion-models"
+_UNCALIBRATED_NOTE = (
+    "The folds found no candidate in any labelled exam, so the model is uncalibrated and shows "
+    "every candidate. Train it for longer."
+)
+_GRADE_NOTE = (
+    "Each fold's Gleason groups come from a model without the findings of its held-out patients, "
+    "as far as their ids link them."
+)
 
 
 class CrossValidation:
@@ -47,6 +62,8 @@ class CrossValidation:
         if not self._workspace.folder.exists():
             check_new_model_folder(folder)
         check_evaluation_folder(folder / _EVALUATION_NAME)
+        check_evaluation_folder(folder / _LESION_MODELS_NAME)
+        self._given = cases
         self._workspace.claim(plan, cases)
         self._entries = self._workspace.add_all(cases, report)
         usable = [case for case in cases if case.id in self._entries]
@@ -55,9 +72,28 @@ class CrossValidation:
         self._fold_of = assign_folds(self._grades(self._cases), plan.folds, plan.seed)
         self._check_cohort()
 
-    def run(self, metadata: ModelMetadata, device: Device, at_once: int = 1) -> Metrics:
+    def run(
+        self,
+        metadata: ModelMetadata,
+        device: Device,
+        at_once: int = 1,
+        findings: LesionFindings | None = None,
+        default_fp_per_patient: float | None = None,
+    ) -> Metrics:
         """Train on `cpu` or `cuda`, measure out of fold, write the model and return its metrics."""
         folds = range(self._plan.folds)
+        # What can be refused comes before the hours of training.
+        config = self._config(metadata, self._trainable(self._cases), 0)
+        config = with_default_setting(config, default_fp_per_patient)
+        fold_configs = [self._config(metadata, self._training(fold), fold) for fold in folds]
+        lesion_metrics: dict[str, Metrics] = {}
+        if findings is not None:
+            self._report("Training the lesion models")
+            config, lesion_metrics = findings.added_to(config, self._plan.seed)
+            fold_configs = [
+                findings.without(self._held_out(fold)).added_to(one, self._plan.seed)[0]
+                for fold, one in enumerate(fold_configs)
+            ]
         if alone := sum(not self._entries[one.id].has_adc for one in self._cases):
             self._report(f"Exams with a T2w alone, which take no part in the curve: {alone}")
         self._report(
@@ -72,26 +108,39 @@ class CrossValidation:
         models = [
             write_model(
                 self._workspace.fold_model(fold),
-                self._config(metadata, self._training(fold), fold),
+                fold_configs[fold],
                 {name: [fitted[f"Fold {fold + 1} {name}"]] for name in self._recipes},
             )
             for fold in folds
         ]
         pairings = [(case, models[self._fold_of[case.patient]]) for case in self._measurable()]
-        settings = AssessmentOptions(device=Device.CPU, report=self._report)
-        config = calibrated(
-            self._config(metadata, self._trainable(self._cases), 0),
-            assess(pairings, settings).outcomes,
+        settings = AssessmentOptions(device=Device.CPU, with_pictures=True, report=self._report)
+        assessment = assess(pairings, settings)
+        config, assessment.outcomes = calibrated(
+            config,
+            assessment.outcomes,
             metadata.cohort,
             guided_development=metadata.guided_development,
         )
         config = replace(config, calibration=replace(config.calibration, of_folds=True))
         networks = {name: [fitted[f"Final {name}"]] for name in self._recipes}
-        model = write_model(self._folder, config, networks)
-        # Which candidates are mistakes depends on the threshold, which the first pass gave.
-        point = config.calibration.at_false_positives(DEFAULT_FP_PER_PATIENT)
-        assessment = assess(pairings, replace(settings, gallery_at=point))
-        return write_evaluation(assessment, model.config, point, self._folder / _EVALUATION_NAME)
+        config = write_model(self._folder, config, networks).config
+        assessment.calibration_note = calibration_note(assessment.outcomes, config)
+        if config.score_calibration is None:
+            assessment.calibration_note = _UNCALIBRATED_NOTE
+        if lesion_metrics:
+            assessment.grade_note = _GRADE_NOTE
+            notes = [f"{one.name}: {one.describe()}" for one in config.classifiers]
+            write_classifier_evaluation(
+                config, lesion_metrics, notes, self._folder / _LESION_MODELS_NAME
+            )
+        point = config.calibration.choose()
+        return write_evaluation(assessment, config, point, self._folder / _EVALUATION_NAME)
+
+    def _held_out(self, fold: int) -> list[Case]:
+        """Return a fold's exams under the names that the cohort gave their patients."""
+        ids = {one.id for one in self._cases if self._fold_of[one.patient] == fold}
+        return [one for one in self._given if one.id in ids]
 
     def _check_cohort(self) -> None:
         paired = [one for one in self._trainable(self._cases) if self._entries[one.id].has_adc]
