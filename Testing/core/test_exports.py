@@ -103,8 +103,11 @@ def test_every_export_says_research_use_and_marks_each_lesion(exported, name):
     content = (exported / name).read_bytes()
     assert b"Research use only" in content
     assert b"accepted" in content
-    assert b"unvalidated estimate" in content
-    assert b"Lesion 2" not in content
+    shows_grade = name in ("report.html", "features.csv")
+    assert (b"unvalidated estimate" in content) == (b"Gleason" in content) == shows_grade
+    assert b"PI-RADS 4" in content
+    assert b"Lesion 3" not in content
+    assert b"Lesion 50" not in content
 
 
 def test_an_unreviewed_lesion_says_so_in_its_name(result, tmp_path):
@@ -127,10 +130,9 @@ def test_the_report_is_self_contained_and_keeps_the_readers_text_as_text(exporte
     assert "<script" not in report
     assert "&lt;script&gt;" in report
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', report))
-    assert (
-        report.index("Findings") < report.index("Key images") < report.index("guided development")
-    )
-    for part in ("Müller Jörg", "2024-01-31", "PI-RADS 4", "by the reader", "rejected candidate 2"):
+    assert report.index("Conclusion") < report.index("Findings") < report.index("Key images")
+    assert not re.search(r"Found \d+ of", report)
+    for part in ("Müller Jörg", "2024-01-31", "PI-RADS 4", "by the reader", "reader rejected"):
         assert part in report
 
 

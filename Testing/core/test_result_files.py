@@ -46,7 +46,7 @@ def test_run_writes_the_documented_files_on_the_t2ws_grid(phantom, command, tmp_
         assert image.GetOrigin() == pytest.approx(t2w.GetOrigin(), abs=1e-3)
         assert image.GetDirection() == pytest.approx(t2w.GetDirection(), abs=1e-5)
     data = json.loads((out / "result.json").read_text())
-    assert (data["format_version"], data["operating_point"]["fp_per_patient"]) == (1, 1.0)
+    assert (data["format_version"], data["operating_point"]["fp_per_patient"]) == (2, 1.0)
     assert data["psa_density"] == pytest.approx(6.5 / data["gland"]["volume_ml"])
     assert "unvalidated estimate" in data["notice"]
     for lesion in data["lesions"]:

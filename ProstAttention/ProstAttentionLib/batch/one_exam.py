@@ -20,6 +20,7 @@ from ProstAttentionLib.output.exports import failure_text
 from ProstAttentionLib.output.result_folder import (
     RESULT_NAME,
     check_output_folder,
+    image_contents,
     read_findings,
     read_stored,
     staged_result,
@@ -88,7 +89,8 @@ def _process(case: Case, waiting: ExamStatus, folder: Path, settings: BatchSetti
                 result, draft, settings.exports, name_patient=settings.name_patient
             )
             files, voxels = folder_digests(draft), voxels_digest(result.exam)
-            replace(wanted, files=files, voxels=voxels, failed_exports=failed).write(draft)
+            receipt = replace(wanted, files=files, voxels=voxels, failed_exports=failed)
+            replace(receipt, contents=image_contents(result)).write(draft)
     message = f"{failure_text(failed)} {caution}".strip()
     return replace(
         waiting, state=State.DONE, message=message, analysed=True, lacks_export=bool(failed)

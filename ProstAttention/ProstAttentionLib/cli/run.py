@@ -1,7 +1,9 @@
 """`prostattention run`."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Collection
+from importlib import import_module
 from pathlib import Path
 
 from ProstAttentionLib.analysis import analyze
@@ -56,7 +58,19 @@ def analyze_with(options: Namespace, pair: ImagePair, *, show_progress: bool = F
     )
 
 
+def _import_nibabel_alone() -> None:
+    """Keep nibabel from importing pydicom, which takes 0.15 s and which NIfTI does not need."""
+    if "pydicom" not in sys.modules:
+        sys.modules["pydicom"] = None  # type: ignore[assignment]
+        try:
+            import_module("nibabel")
+        finally:
+            del sys.modules["pydicom"]
+
+
 def _read(options: Namespace) -> ImagePair:
+    if options.t2w.name.lower().endswith((".nii", ".nii.gz")):
+        _import_nibabel_alone()
     if options.t2w_series is None and options.adc_series is None:
         return read_t2w(options.t2w) if options.gland_only else read_pair(options.t2w, options.adc)
     if options.adc is not None or (image_suffix(options.t2w) and not options.t2w.is_dir()):

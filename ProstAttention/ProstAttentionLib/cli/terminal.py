@@ -40,12 +40,15 @@ def say_findings(findings: Findings) -> None:
     )
     for lesion in findings.shown:
         say(
-            f"Lesion {lesion.id}: score {lesion.score:.2f}, {wording.location(lesion)}, "
-            f"{lesion.diameter_mm:.0f} mm, {lesion.volume_ml:.2f} mL, "
+            f"Lesion {findings.number(lesion)}: {wording.score_phrase(lesion.score, findings)}, "
+            f"{wording.location(lesion)}, {wording.diameter_text(lesion.diameter_mm)} mm, "
+            f"{lesion.volume_ml:.2f} mL, "
             f"{wording.grade_text(lesion, findings)}"
         )
     if findings.gland_only:
         return
     if not findings.shown:
         say(f"{wording.nothing_shown(findings)}.")
+    if patient_score := wording.patient_score_text(findings):
+        say(patient_score)
     say(f"This setting: {findings.calibration.describe(findings.operating_point.threshold)}")

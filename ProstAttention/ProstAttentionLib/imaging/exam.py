@@ -41,8 +41,6 @@ class Dwi:
 
     image: sitk.Image
     name: str = "DWI"
-    moves_with_adc: bool = True
-    """Whether it is of the ADC's scan, so that the ADC's alignment holds for it too."""
 
 
 DwiReader = Callable[[], Dwi | None]

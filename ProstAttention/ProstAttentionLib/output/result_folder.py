@@ -1,10 +1,13 @@
 """Saves and opens a result folder."""
 
+import hashlib
+import shutil
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import ExportError, InputError
@@ -94,21 +97,47 @@ def staged_result(
 
 
 def write_result(
-    result: Result, draft: Path, exports: Collection[str], *, name_patient: bool
+    result: Result,
+    draft: Path,
+    exports: Collection[str],
+    *,
+    name_patient: bool,
+    unchanged: Collection[Path] = (),
 ) -> dict[str, str]:
-    """Write a result and its exports into an empty folder, and return why any export failed."""
+    """Write a result and its exports into an empty folder, and return why any export failed.
+
+    The `unchanged` image files are copied, which is much quicker than compressing them again.
+    """
     failures = write_exports(result, exports, draft, name_patient=name_patient)
     text = findings_to_json(result.findings, indent=1)
     (draft / RESULT_NAME).write_text(text + "\n", encoding="utf-8")
     images = {draft / SEGMENTATION_NAME: segmentation_image(result)}
-    for name in _IMAGES:
-        if (image := getattr(result, name)) is not None:
-            images[draft / f"{name}.nii.gz"] = image
+    images |= {draft / name: image for name, image in _label_images(result).items()}
+    for path in unchanged:
+        shutil.copyfile(path, draft / path.name)
+        del images[draft / path.name]
     # SimpleITK releases the interpreter while it compresses. Nothing else may touch the images
     # meanwhile: taking a view of one that is being written moves its voxels under other views.
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(write_image, images.values(), images))
     return failures
+
+
+def image_contents(result: Result) -> dict[str, str]:
+    """Identify the voxels and the grid of each NIfTI file, without writing it."""
+    contents = {}
+    for name, image in _label_images(result).items():
+        voxels = sitk.GetArrayViewFromImage(image)
+        grid = np.round([*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()], 6) + 0.0
+        checksum = hashlib.sha256(f"{voxels.shape} {voxels.dtype} {grid.tolist()}".encode())
+        checksum.update(voxels.data)
+        contents[name] = checksum.hexdigest()
+    return contents
+
+
+def _label_images(result: Result) -> dict[str, sitk.Image]:
+    images = {f"{name}.nii.gz": getattr(result, name) for name in _IMAGES}
+    return {name: image for name, image in images.items() if image is not None}
 
 
 def load_result(folder: Path | str, exam: ExamSource = None) -> Result:

@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
+from ProstAttentionLib.results.read_wording import short_status
 from ProstAttentionLib.results.result import Findings
-from ProstAttentionLib.results.wording import RESEARCH_USE, lesion_kind, lesion_name, location
+from ProstAttentionLib.results.wording import RESEARCH_USE, exported_kind, lesion_name
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
@@ -18,7 +19,7 @@ def write_targets(findings: Findings, path: Path) -> None:
         {
             "id": str(lesion.id),
             "label": lesion_name(lesion, findings),
-            "description": f"{location(lesion)}, {lesion_kind(lesion, findings)}",
+            "description": exported_kind(lesion, findings),
             "position": lesion.target_lps_mm,
             "positionStatus": "defined",
             "locked": True,
@@ -27,7 +28,7 @@ def write_targets(findings: Findings, path: Path) -> None:
     ]
     markup = {
         "type": "Fiducial",
-        "name": f"Biopsy targets ({RESEARCH_USE})",
+        "name": f"Biopsy targets ({RESEARCH_USE}), {short_status(findings)}",
         "coordinateSystem": "LPS",
         "coordinateUnits": "mm",
         "locked": True,

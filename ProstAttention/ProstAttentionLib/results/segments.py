@@ -1,13 +1,24 @@
 """The named, coloured and coded structures of a result, for every format that has segments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR, Colour
+from ProstAttentionLib.results.read_wording import short_status
 from ProstAttentionLib.results.result import Findings, Lesion
-from ProstAttentionLib.results.wording import RESEARCH_USE, lesion_kind, lesion_name
+from ProstAttentionLib.results.wording import RESEARCH_USE, exported_kind, lesion_kind, lesion_name
 
 TERMINOLOGY_NAME = "Segmentation category and type - ProstAttention"
+
+_UNSCORED_COLOUR = (190, 170, 255)
+_BENIGN_COLOUR = (120, 190, 240)
+_PIRADS_COLOURS = {
+    1: _BENIGN_COLOUR,
+    2: _BENIGN_COLOUR,
+    3: (240, 228, 66),
+    4: (245, 160, 40),
+    5: (245, 90, 80),
+}
 
 
 class Concept(NamedTuple):
@@ -56,12 +67,25 @@ GLAND_SEGMENT = Segment(
 
 
 def lesion_segment(lesion: Lesion, findings: Findings) -> Segment:
-    """Describe a lesion's segment."""
+    """Describe a lesion's segment in Slicer, where its colour is its Gleason group's."""
     name, kind = lesion_name(lesion, findings), lesion_kind(lesion, findings)
     segment_id = f"lesion-{lesion.id}"
     return Segment(segment_id, name, lesion.colour, ABNORMAL_STRUCTURE, LESION, lesion, kind)
 
 
+def pirads_colour(lesion: Lesion) -> Colour:
+    """Return a lesion's colour in every export: that of the reader's category."""
+    return _PIRADS_COLOURS.get(lesion.pirads or 0, _UNSCORED_COLOUR)
+
+
 def reported_segments(findings: Findings) -> list[Segment]:
-    """List the gland, then each lesion that is shown and not rejected."""
-    return [GLAND_SEGMENT, *(lesion_segment(lesion, findings) for lesion in findings.reported)]
+    """List, for export, the gland with the state of the read, then each reported lesion."""
+    lesions = (
+        replace(
+            lesion_segment(one, findings),
+            colour=pirads_colour(one),
+            description=exported_kind(one, findings),
+        )
+        for one in findings.reported
+    )
+    return [replace(GLAND_SEGMENT, description=short_status(findings)), *lesions]

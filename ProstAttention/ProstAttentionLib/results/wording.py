@@ -96,6 +96,19 @@ def patient_score_text(findings: Findings) -> str:
     return f"Whole gland, by the model: {score_phrase(findings.patient_score, findings)}."
 
 
+def setting_text(findings: Findings) -> str:
+    """State the operating point, without test results that could pass for the patient's."""
+    if findings.gland_only:
+        return ""
+    point = findings.operating_point
+    meaning = "an estimated" if findings.model.calibrated else "an"
+    return (
+        f"The model was set to at most {point.fp_per_patient:.2g} false positives per patient on "
+        f"its test exams, and can miss cancer. Its score is {meaning} {score_name(findings)}, "
+        "not PI-RADS."
+    )
+
+
 def judgement(lesion: Lesion) -> str:
     """Give the reader's category or, for a lesion that is rejected or has none, the verdict."""
     verdict = lesion.review.verdict
@@ -111,6 +124,19 @@ def lesion_name(lesion: Lesion, findings: Findings) -> str:
     verdict = lesion.review.verdict
     status = dict.fromkeys((judgement(lesion), "signed" if findings.sign_off else verdict))
     return f"Lesion {findings.number(lesion)}, {', '.join(status)}, {RESEARCH_USE}"
+
+
+def exported_kind(lesion: Lesion, findings: Findings) -> str:
+    """Describe a lesion for another system, where an unvalidated grade could pass for a fact."""
+    grade = findings.model.grade_validated and lesion.gleason
+    parts = (
+        sectors_text(lesion),
+        f"{diameter_text(lesion.diameter_mm)} mm",
+        "index lesion" if lesion is findings.index_lesion else "",
+        "added by the reader" if lesion.is_drawn else "",
+        grade_text(lesion, findings) if grade else "",
+    )
+    return ", ".join(filter(None, parts))
 
 
 def lesion_kind(lesion: Lesion, findings: Findings) -> str:
@@ -170,7 +196,7 @@ def gland_details(findings: Findings) -> list[str]:
 def model_opinion(lesion: Lesion, findings: Findings) -> str:
     """State a lesion's score and the chance of each Gleason group."""
     if lesion.score is None:
-        return "no score, since the reader added this lesion."
+        return "no score, since the reader added this lesion." if lesion.is_drawn else "no score."
     chances = ", ".join(
         f"{GleasonGroup(group).label}:\N{NO-BREAK SPACE}{chance:.0%}"
         for group, chance in (lesion.gleason_probabilities or {}).items()

@@ -6,12 +6,11 @@ import highdicom as hd
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from ProstAttentionLib.imaging.anatomy import Side
+from ProstAttentionLib.imaging.anatomy import Side, Zone
 from ProstAttentionLib.output.dicom.source import EQUIPMENT, SourceStack
-from ProstAttentionLib.results import wording
+from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.result import Findings, Lesion
-from ProstAttentionLib.results.review import BIOPSY_RESULTS
-from ProstAttentionLib.results.segments import PROSTATE, Segment
+from ProstAttentionLib.results.segments import PERIPHERAL, PROSTATE, TRANSITION, Segment
 
 _DEVICE_UID = "2.25.187354120698730157240586312904417650931"
 _PROCEDURE = Code("719178004", "SCT", "Multiparametric magnetic resonance imaging of prostate")
@@ -19,15 +18,20 @@ _MILLILITRE = Code("ml", "UCUM", "milliliter")
 _ADC_UNIT = Code("um2/s", "UCUM", "um2/s")
 _PSA = Code("2857-1", "LN", "Prostate Specific Antigen")
 _PSA_DENSITY = Code("15325-4", "LN", "Prostate Specific Antigen Density")
-_SCORE = Code("score", "99PROSTATT", "ProstAttention score")
+_SCORE = Code("score", "99PROSTATT", "ProstAttention uncalibrated score")
 _TENTH_PERCENTILE = Code("p10", "99PROSTATT", "10th percentile")
 _SIDES = {Side.LEFT: codes.SCT.Left, Side.RIGHT: codes.SCT.Right}
+_ZONES = {Zone.PERIPHERAL: PERIPHERAL, Zone.TRANSITION: TRANSITION}
+_CONTACT = Code("contact", "99PROSTATT", "Length of capsular contact")
+_PROBABILITY = Code("probability", "99PROSTATT", "Model's probability of significant cancer")
+_CATEGORY = codes.DCM.PIRADSV2Point1
+_LIKELIHOODS = ("VeryLow", "Low", "Intermediate", "High", "VeryHigh")
 
 
 def build_sr(
     findings: Findings, stack: SourceStack, segmentation: hd.seg.Segmentation
 ) -> hd.sr.Comprehensive3DSR:
-    """Build the report. It is UNVERIFIED and PRELIMINARY, whatever the reader accepted."""
+    """Build the report. Research software verifies nothing, so even a signed one is UNVERIFIED."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid=_DEVICE_UID, name="ProstAttention")
     context = hd.sr.ObservationContext(
         observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)
@@ -70,15 +74,70 @@ def _group(
         ),
         finding_type=Code(*segment.type),
         finding_sites=[
-            hd.sr.FindingSite(Code(*PROSTATE), _SIDES.get(lesion.side) if lesion else None)
+            hd.sr.FindingSite(Code(*PROSTATE), _SIDES.get(lesion.side) if lesion else None),
+            *([hd.sr.FindingSite(Code(*_ZONES[lesion.zone]))] if lesion and lesion.zone else []),
         ],
-        measurements=_lesion_measurements(lesion) if lesion else _gland_measurements(findings),
+        measurements=_lesion_measurements(lesion, findings)
+        if lesion
+        else _gland_measurements(findings),
+        qualitative_evaluations=[
+            hd.sr.QualitativeEvaluation(name, value)
+            for name, value in (
+                _lesion_codes(lesion, findings) if lesion else _exam_codes(findings)
+            )
+        ],
     )
-    for remark in _lesion_remarks(lesion, findings) if lesion else _exam_remarks(findings):
-        group[0].ContentSequence.append(
-            hd.sr.TextContentItem(codes.DCM.Comment, remark, hd.sr.RelationshipTypeValues.CONTAINS)
-        )
+    remarks = _lesion_remarks(lesion, findings) if lesion else _exam_remarks(findings)
+    texts = [(codes.DCM.Comment, remark) for remark in remarks]
+    if lesion is None:
+        texts.insert(0, (codes.DCM.Conclusion, read_wording.conclusion(findings)))
+    score = lesion.score if lesion else findings.patient_score
+    if findings.model.calibrated and score is not None:
+        # As text, because a viewer would show a number with more digits than the evidence allows.
+        texts.append((_PROBABILITY, wording.score_text(score, findings)))
+    group[0].ContentSequence.extend(
+        hd.sr.TextContentItem(name, _valid_text(text), hd.sr.RelationshipTypeValues.CONTAINS)
+        for name, text in texts
+        if text.strip()
+    )
     return group
+
+
+def _valid_text(text: str) -> str:
+    """Keep to what an SR's text may hold: no control character but CR LF between lines."""
+    lines = (
+        "".join(one if one.isprintable() else " " for one in line) for line in text.splitlines()
+    )
+    return "\r\n".join(lines)
+
+
+def _scored(score: int, sequence: str = "", suffix: str = "") -> Code:
+    code: Code = getattr(codes.RADLEX, f"PIRADS{score}{sequence}{_LIKELIHOODS[score - 1]}{suffix}")
+    return code
+
+
+def _exam_codes(findings: Findings) -> list[tuple[Code, Code]]:
+    """Code the overall category only once it is signed, since a code has no room for "so far"."""
+    if findings.sign_off and findings.pirads and read_wording.overall_text(findings):
+        return [(_CATEGORY, _scored(findings.pirads))]
+    return []
+
+
+def _lesion_codes(lesion: Lesion, findings: Findings) -> list[tuple[Code, Code]]:
+    scores, dce, found = read_wording.sequence_scores(lesion), lesion.review.dce, []
+    if lesion.pirads:
+        category = _scored(lesion.pirads, suffix="Lesion")
+        found.append((codes.DCM.PIRADSLocalizedAbnormalityAssessment, category))
+    if (t2w := scores["T2w"]) and lesion.zone:
+        found.append((codes.DCM.PIRADST2WILesionAssessment, _scored(t2w, f"T2WI{lesion.zone}")))
+    if dwi := scores["DWI"]:
+        found.append((codes.DCM.PIRADSDWILesionAssessment, _scored(dwi, "DWI")))
+    if dce is not None:
+        value = codes.RADLEX.PIRADS_DCEPositive if dce else codes.RADLEX.PIRADS_DCENegative
+        found.append((codes.DCM.PIRADSDCELesionAssessment, value))
+    if lesion is findings.index_lesion:
+        found.append((codes.NCIt.IndexLesion, codes.SCT.Yes))
+    return found
 
 
 def _gland_measurements(findings: Findings) -> list[hd.sr.Measurement]:
@@ -91,7 +150,7 @@ def _gland_measurements(findings: Findings) -> list[hd.sr.Measurement]:
     )
 
 
-def _lesion_measurements(lesion: Lesion) -> list[hd.sr.Measurement]:
+def _lesion_measurements(lesion: Lesion, findings: Findings) -> list[hd.sr.Measurement]:
     adc = codes.DCM.ApparentDiffusionCoefficient
     return _present(
         [
@@ -99,8 +158,8 @@ def _lesion_measurements(lesion: Lesion) -> list[hd.sr.Measurement]:
             (codes.SCT.LongAxis, lesion.diameter_mm, codes.UCUM.Millimeter, None),
             (adc, lesion.adc_mean, _ADC_UNIT, codes.SCT.Mean),
             (adc, lesion.adc_10th_percentile, _ADC_UNIT, _TENTH_PERCENTILE),
-            # Not "probability of cancer": the score ranks candidates and is not calibrated as one.
-            (_SCORE, lesion.score, codes.UCUM.NoUnits, None),
+            (_CONTACT, lesion.capsular_contact_mm, codes.UCUM.Millimeter, None),
+            (_SCORE, None if findings.model.calibrated else lesion.score, codes.UCUM.NoUnits, None),
         ]
     )
 
@@ -117,23 +176,22 @@ def _present(
 
 def _exam_remarks(findings: Findings) -> list[str]:
     return [
+        f"{read_wording.status_text(findings)}.",
         f"{wording.RESEARCH_USE}.",
-        *([] if findings.reported else [f"{wording.nothing_shown(findings)}."]),
+        read_wording.quality_text(findings),
         *wording.warnings(findings),
-        findings.calibration.describe(findings.operating_point.threshold),
+        wording.setting_text(findings),
     ]
 
 
 def _lesion_remarks(lesion: Lesion, findings: Findings) -> list[str]:
-    review = lesion.review
-    remarks = [
-        f"{wording.location(lesion)}, {wording.lesion_kind(lesion, findings)}",
+    note = lesion.review.note
+    return [
+        wording.exported_kind(lesion, findings),
         f"Outlined {wording.outlined_by(lesion, findings)}",
+        f"Reader's PI-RADS: {lesion.pirads}" if lesion.pirads else "",
+        read_wording.category_note(lesion),
+        read_wording.spread_text(lesion),
+        read_wording.biopsy_text(lesion),
+        note and f"Reader's note: {note}",
     ]
-    if review.pirads is not None:
-        remarks.append(f"Reader's PI-RADS: {review.pirads}")
-    if review.biopsy_isup is not None:
-        remarks.append(f"Biopsy, as the reader entered it: {BIOPSY_RESULTS[review.biopsy_isup]}")
-    if review.note:
-        remarks.append(f"Reader's note: {review.note}")
-    return remarks

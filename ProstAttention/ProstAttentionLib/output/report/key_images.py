@@ -1,4 +1,4 @@
-"""T2w and ADC pictures of one slice, with outlines, side markers and a scale."""
+"""T2w, ADC and DWI pictures of one slice, with outlines, side markers and a scale."""
 
 import io
 import math
@@ -10,16 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from ProstAttentionLib.imaging.arrays import Mask
-from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.exam import Dwi, Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import Colour
 from ProstAttentionLib.output.report.html import Markup, picture
 from ProstAttentionLib.output.report.windowing import ADC_WINDOW, window_around_gland
+from ProstAttentionLib.results.wording import diameter_text
 
 Outline = tuple[sitk.Image, int, Colour]
 """A label image, the label to draw around, and its colour."""
 
 _SCALE_BAR_MM = 10
+_SAME_SLICES_MM = 1.5
 
 
 def key_images(  # noqa: PLR0913
@@ -31,29 +33,34 @@ def key_images(  # noqa: PLR0913
     pixels: int = 440,
     *,
     caliper_mm: Sequence[Sequence[float]] = (),
+    dwi: Dwi | None = None,
 ) -> list[Markup]:
-    """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the aligned ADC."""
+    """Draw the T2w slice that holds `through_mm`, as seen from the feet, and the others there."""
     native = Grid.of(exam.t2w)
     index = native.to_index(centre_mm)
     index[2] = np.round(native.to_index(through_mm)[2])
     pixel_mm = field_mm / pixels
     view = native.recentred(native.to_patient(index), (pixels, pixels, 1), (pixel_mm, pixel_mm, 1))
     edges = [(_edge(labels, label, view), colour) for labels, label, colour in outlines]
-    t2w, adc = (
-        view.values(exam.t2w)[0],
-        view.transformed(exam.adc_alignment).values(exam.adc)[0],
-    )
+    t2w, aligned = view.values(exam.t2w)[0], view.transformed(exam.adc_alignment)
+    layers = [("T2w", t2w, window_around_gland(t2w))]
+    if exam.has_adc:
+        layers.append(("ADC", aligned.values(exam.adc)[0], ADC_WINDOW))
+    if dwi is not None:
+        # Of another scan's offset from the T2w, nothing is known.
+        centres_mm = (Grid.of(one).centre_mm for one in (dwi.image, exam.adc))
+        place = aligned if math.dist(*centres_mm) < _SAME_SLICES_MM else view
+        signal = np.nan_to_num(place.values(sitk.Cast(dwi.image, sitk.sitkFloat32))[0])
+        if signal.any():
+            layers.append((dwi.name, signal, window_around_gland(signal)))
     pictures = []
-    for name, values, (low, high) in (
-        ("T2w", t2w, window_around_gland(t2w)),
-        ("ADC", adc, ADC_WINDOW),
-    ):
+    for name, values, (low, high) in layers:
         grey = (255 * np.clip((values - low) / (high - low), 0, 1)).astype(np.uint8)
         colours = np.repeat(grey[..., None], 3, axis=2)
         for edge, colour in edges:
             colours[edge] = colour
         image = Image.fromarray(colours)
-        if caliper_mm:
+        if caliper_mm and (dwi is None or name != dwi.name):
             _draw_caliper(image, view.to_index(caliper_mm)[:, :2], math.dist(*caliper_mm))
         pictures.append(picture(_annotated(image, name, pixel_mm), "jpeg", name))
     return pictures
@@ -81,15 +88,15 @@ def _draw_caliper(image: Image.Image, ends: NDArray[np.float64], length_mm: floa
         draw.line(np.concatenate([end - across, end + across]).tolist(), "white", 2)
     # The figure goes beyond the end that lies farther from the middle of the gland.
     outer = int(np.linalg.norm(ends - image.width / 2, axis=1).argmax())
-    x, y = np.clip(ends[outer] + (2 * outer - 1) * along * (42, 24), 44, image.width - 44).tolist()
-    font = ImageFont.load_default(image.width // 22)
-    text = f"{round(length_mm, 1):.0f} mm"
+    x, y = np.clip(ends[outer] + (2 * outer - 1) * along * (56, 28), 56, image.width - 56).tolist()
+    font = ImageFont.load_default(image.width // 16)
+    text = f"{diameter_text(round(length_mm, 1))} mm"
     draw.text((x, y), text, "white", font, "mm", stroke_width=2, stroke_fill="black")
 
 
 def _annotated(image: Image.Image, name: str, pixel_mm: float) -> bytes:
     pixels = image.width
-    draw, font = ImageDraw.Draw(image), ImageFont.load_default(pixels // 20)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(pixels // 16)
     middle, far = pixels // 2, pixels - 8
     bar = _SCALE_BAR_MM / pixel_mm
     draw.line([(far - bar, far), (far, far)], "white", 3)

@@ -1,4 +1,4 @@
-"""The report: one HTML file that prints on A4."""
+"""The report: one HTML file that opens with the conclusion, and prints a usual case on one A4."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,11 +10,11 @@ from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
 from ProstAttentionLib.output.report.html import Markup, page, table, tag
 from ProstAttentionLib.output.report.key_images import Outline, key_images
 from ProstAttentionLib.output.report.sector_diagram import sector_diagram
-from ProstAttentionLib.results import wording
+from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.result import Findings, Lesion, Result
-from ProstAttentionLib.results.review import BIOPSY_RESULTS, Verdict
+from ProstAttentionLib.results.segments import pirads_colour
 
-_TITLE = "ProstAttention report"
+_TITLE = "Prostate MRI report"
 
 
 def render_report(result: Result, *, name_patient: bool = True) -> str:
@@ -22,39 +22,21 @@ def render_report(result: Result, *, name_patient: bool = True) -> str:
     findings, exam = result.findings, result.exam
     if exam is None:
         raise ValueError("A report needs the exam's images.")
-    lesions = sorted(findings.reported, key=_index_lesion_first)
-    pictures = _pictures(result, exam, lesions)
+    rejected = read_wording.rejected_text(findings)
     return page(
         _TITLE,
         tag("header", tag("h1", _TITLE), tag("span", wording.RESEARCH_USE, class_="notice")),
         tag("p", _patient(exam) if name_patient else "The patient and study are left out."),
+        _conclusion(findings, name_reader=name_patient),
         *(tag("p", warning, class_="warning") for warning in wording.warnings(findings)),
         tag("h2", "Findings"),
-        _lesion_table(lesions, findings) if lesions else tag("p", tag("b", _nothing(findings))),
-        *_rejected(findings),
         _gland(findings),
-        tag(
-            "figure",
-            sector_diagram(lesions),
-            tag("figcaption", "Lesion centres on a schematic gland. Sectors are approximate."),
-        )
-        if lesions
-        else None,
+        *([_lesion_table(findings), _diagram(findings)] if findings.reported else []),
+        tag("p", rejected, class_="small") if rejected else None,
         tag("h2", "Key images"),
-        *pictures,
-        _method(findings, name_series=name_patient),
+        *_pictures(result, exam),
+        _footnote(findings, name_series=name_patient),
     )
-
-
-def _index_lesion_first(lesion: Lesion) -> tuple[int, bool, float]:
-    review = lesion.review
-    return -(review.pirads or 0), review.verdict is not Verdict.ACCEPTED, -(lesion.score or 0)
-
-
-def _nothing(findings: Findings) -> str:
-    if findings.shown:
-        return "The reader rejected every candidate at this setting; this does not exclude cancer."
-    return f"{wording.nothing_shown(findings)}."
 
 
 def _patient(exam: Exam) -> str:
@@ -63,136 +45,117 @@ def _patient(exam: Exam) -> str:
     return f"{wording.patient_text(exam.source)}. T2w: {exam.source.series}."
 
 
-def _lesion_table(lesions: list[Lesion], findings: Findings) -> Markup:
-    headings = (
-        "Lesion",
-        "Reader",
-        "Location",
-        "Size (mm)",
-        "Volume (mL)",
-        "ADC mean / 10th pct.",
-        "T2w image",
-        "Model's score",
-        f"Gleason group ({wording.grade_status(findings)})",
+def _conclusion(findings: Findings, *, name_reader: bool) -> Markup:
+    overall = read_wording.overall_text(findings)
+    return tag(
+        "section",
+        tag("h2", f"Conclusion. {overall}" if overall else "Conclusion"),
+        tag("p", read_wording.conclusion(findings), class_="note"),
+        tag("p", f"{read_wording.status_text(findings, name_reader=name_reader)}.", class_="state"),
+        class_="conclusion" if findings.sign_off else "conclusion unsigned",
     )
-    rows = (
-        (
-            tag("span", _swatch(lesion), lesion.id),
-            lesion.review.verdict
-            + (f", PI-RADS {lesion.review.pirads}" * bool(lesion.review.pirads)),
-            wording.location(lesion),
-            *(cells[name] for name in ("diameter", "volume", "adc")),
-            lesion.image_number,
-            cells["score"],
-            cells["gleason"],
-        )
-        for lesion, cells in zip(
-            lesions, (wording.lesion_cells(one, findings) for one in lesions), strict=True
-        )
-    )
-    units = "ADC in 10⁻⁶ mm²/s. Size is the longest axial diameter, marked on the key images."
-    return tag("div", table(headings, rows), tag("p", units, class_="small"))
-
-
-def _swatch(lesion: Lesion) -> Markup:
-    return tag("span", class_="swatch", style=f"background: rgb{lesion.colour}")
-
-
-def _rejected(findings: Findings) -> list[Markup]:
-    return [
-        tag(
-            "p",
-            f"The reader rejected candidate {one.id} ({wording.location(one)}). ",
-            one.review.note,
-        )
-        for one in findings.shown
-        if one not in findings.reported
-    ]
 
 
 def _gland(findings: Findings) -> Markup:
-    facts = " ".join(wording.gland_details(findings))
+    facts = " ".join((*wording.gland_details(findings), read_wording.quality_text(findings)))
     return tag("p", tag("b", f"Gland {wording.gland_volume_text(findings)}. "), facts)
 
 
-def _pictures(result: Result, exam: Exam, lesions: list[Lesion]) -> list[Markup]:
-    findings = result.findings
+def _lesion_table(findings: Findings) -> Markup:
+    headings = ("Lesion", "PI-RADS", "Zone", "Sectors", "Size", "Volume", "ADC*", "Scores")
+    rows = []
+    for lesion in findings.reported:
+        cells = wording.lesion_cells(lesion, findings)
+        title = read_wording.lesion_title(lesion, findings).removeprefix("Lesion ")
+        rows.append(
+            (
+                tag("span", _swatch(lesion), title, class_="whole"),
+                tag("b", lesion.pirads) if lesion.pirads else "not scored",
+                lesion.zone or wording.MISSING,
+                wording.sectors_text(lesion),
+                *(
+                    tag("span", text, class_="whole")
+                    for text in (f"{cells['diameter']} mm", f"{cells['volume']} mL", cells["adc"])
+                ),
+                read_wording.scores_text(lesion) or wording.MISSING,
+            )
+        )
+    return table(headings, rows)
+
+
+def _diagram(findings: Findings) -> Markup:
+    caption = (
+        "*Mean / 10th percentile, in 10⁻⁶ mm²/s. Size is the longest axial diameter. "
+        "The diagram is schematic, and sectors are approximate."
+    )
+    return tag("figure", sector_diagram(findings), tag("figcaption", caption), class_="sectors")
+
+
+def _swatch(lesion: Lesion) -> Markup:
+    return tag("span", class_="swatch", style=f"background: rgb{pirads_colour(lesion)}")
+
+
+def _pictures(result: Result, exam: Exam) -> list[Markup]:
+    findings, dwi = result.findings, exam.read_dwi() if exam.read_dwi else None
     corners_mm = Grid.of(result.gland).corners_of(sitk.GetArrayViewFromImage(result.gland))
     centre_mm = np.mean(corners_mm, axis=0)
     field_mm = max(findings.gland.width_mm, findings.gland.depth_mm, 50) + 26
     gland: Outline = (result.gland, 1, GLAND_COLOUR)
-    if not lesions:
-        images = key_images(exam, centre_mm, centre_mm, field_mm, [gland])
+    if not findings.reported:
+        images = key_images(exam, centre_mm, centre_mm, field_mm, [gland], dwi=dwi)
         caption = tag("p", f"Mid-gland, T2w image {exam.image_number(centre_mm)}.")
-        return [tag("div", *images, tag("div", caption), class_="pair block")]
+        return [tag("div", *images, tag("div", caption), class_="pair key block")]
     blocks = []
-    for lesion in lesions:
-        outlines = [gland, (result.candidates, lesion.id, lesion.colour)]
+    for lesion in findings.reported:
         images = key_images(
             exam,
             centre_mm,
             lesion.key_point_lps_mm,
             field_mm,
-            outlines,
-            caliper_mm=lesion.caliper_lps_mm,
+            [gland, (result.candidates, lesion.id, pirads_colour(lesion))],
+            # The outline's caliper would contradict a diameter that the reader corrected.
+            caliper_mm=() if lesion.review.diameter_mm else lesion.caliper_lps_mm,
+            dwi=dwi,
         )
         details = tag("div", *_details(lesion, findings))
-        blocks.append(
-            tag("div", tag("div", *images, details, class_="pair"), tag("p"), class_="block")
-        )
+        blocks.append(tag("div", *images, details, class_="pair key block"))
     return blocks
 
 
 def _details(lesion: Lesion, findings: Findings) -> list[Markup]:
-    review = lesion.review
-    reader = [str(review.verdict)]
-    if review.pirads:
-        reader.append(f"PI-RADS {review.pirads}")
-    if review.biopsy_isup is not None:
-        reader.append(f"biopsy {BIOPSY_RESULTS[review.biopsy_isup]}")
+    facts = (
+        f"T2w image {lesion.image_number}.",
+        read_wording.contact_text(lesion),
+        read_wording.spread_text(lesion),
+        read_wording.biopsy_text(lesion),
+        read_wording.category_note(lesion),
+        "Size as the reader measured it." if lesion.review.diameter_mm else "",
+    )
+    model = (
+        f"{lesion.review.verdict.capitalize()}; outlined {wording.outlined_by(lesion, findings)}.",
+        f"Model: {wording.model_opinion(lesion, findings)}",
+        *(f"Second opinion, {wording.opinion_text(one)}" for one in lesion.second_opinions),
+    )
+    title = f"{read_wording.lesion_title(lesion, findings)}: {read_wording.category_text(lesion)}"
     return [
-        tag("h3", _swatch(lesion), f"Lesion {lesion.id}: {wording.location(lesion)}"),
-        tag(
-            "p",
-            f"T2w image {lesion.image_number}. Outlined {wording.outlined_by(lesion, findings)}.",
-        ),
-        tag("p", tag("b", "Model: "), wording.model_opinion(lesion, findings)),
-        *(
-            tag("p", tag("b", "Second opinion, "), wording.opinion_text(one))
-            for one in lesion.second_opinions
-        ),
-        tag("p", tag("b", "Reader: "), ", ".join(reader), "."),
-        tag("p", review.note, class_="note"),
+        tag("h3", _swatch(lesion), title),
+        tag("p", " ".join(filter(None, facts))),
+        tag("p", lesion.review.note, class_="note"),
+        tag("p", " ".join(model), class_="fine"),
     ]
 
 
-def _method(findings: Findings, *, name_series: bool) -> Markup:
+def _footnote(findings: Findings, *, name_series: bool) -> Markup:
     # Results of version 0.2.0 quote the series' descriptions, which can hold a name.
     series = findings.series if name_series else ()
-    point, model = findings.operating_point, findings.model
-    hidden = len(findings.lesions) - len(findings.shown)
-    paragraphs = (
-        (
-            f"Setting: at most {point.fp_per_patient:.2f} false positives per patient (scores from "
-            f"{point.threshold:.2f}). Candidates below it and not shown: {hidden}. "
-            f"{findings.calibration.describe(point.threshold)}"
-        ),
-        (
-            f"The gland was outlined {wording.outlined_by(None, findings)}. Scores and Gleason "
-            "groups come from the model; verdicts, PI-RADS, biopsy results, notes and the PSA come "
-            "from the reader. A score ranks candidates and is neither a probability of cancer nor "
-            f"PI-RADS. A Gleason group is an {wording.grade_status(findings)}, not histology."
-        ),
-        wording.opinion_key(one for lesion in findings.reported for one in lesion.second_opinions),
-        " ".join((*series, wording.alignment_text(findings))).strip(),
-        (
-            f"Model {model.name}, version {model.version}; ProstAttention {__version__}. "
-            f"{wording.RESEARCH_USE}; not a medical device."
-        ),
+    sentences = (
+        "PI-RADS (version 2.1), PI-QUAL (version 2), notes and biopsy results are the reader's.",
+        f"The gland was outlined {wording.outlined_by(None, findings)}.",
+        wording.setting_text(findings),
+        wording.patient_score_text(findings),
+        *series,
+        wording.alignment_text(findings),
+        f"Model {findings.model.name}, version {findings.model.version};",
+        f"ProstAttention {__version__}. {wording.RESEARCH_USE}; not a medical device.",
     )
-    return tag(
-        "div",
-        tag("h2", "How this was made"),
-        *(tag("p", text, class_="small") for text in paragraphs if text),
-        class_="block",
-    )
+    return tag("footer", " ".join(filter(None, sentences)), class_="fine block")

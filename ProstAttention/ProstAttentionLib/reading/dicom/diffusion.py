@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.imaging.exam import Dwi
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.dicom.choice import choose_dwi
 from ProstAttentionLib.reading.dicom.files import Flaw
@@ -19,6 +21,7 @@ from ProstAttentionLib.reading.dicom.stack import Series
 from ProstAttentionLib.reading.dicom.volumes import flawed, read_b_value
 
 _NARROWEST_B_RANGE = 300
+_LOWEST_HIGH_B = 500
 _NOISE_SHARE = 0.02
 
 
@@ -69,6 +72,14 @@ def highest_b(found: Sequence[Series]) -> tuple[Series, float] | None:
     """Return the DWI series with the highest b-value, and that value."""
     options = [(series, series.b_values[-1]) for series in _dwi(found)]
     return max(options, key=lambda option: (option[1], option[0].number), default=None)
+
+
+def read_high_b(found: Sequence[Series]) -> Dwi | None:
+    """Read the DWI for the key images. It is only shown, so a flaw in it stops nothing."""
+    if (highest := highest_b(found)) and highest[1] >= _LOWEST_HIGH_B:
+        with suppress(InputError, OSError):
+            return Dwi(read_b_value(*highest), f"DWI b={highest[1]:g}")
+    return None
 
 
 def _comparable(group: Sequence[Series]) -> Sequence[Series]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -10,7 +11,12 @@ import SimpleITK as sitk
 from ProstAttentionLib.errors import InputError, NotAnAdcError
 from ProstAttentionLib.reading.dicom.attributes import invalid
 from ProstAttentionLib.reading.dicom.choice import Choice, choose_adc, choose_t2w
-from ProstAttentionLib.reading.dicom.diffusion import compute_adc, dwi_for_adc, spans_b_values
+from ProstAttentionLib.reading.dicom.diffusion import (
+    compute_adc,
+    dwi_for_adc,
+    read_high_b,
+    spans_b_values,
+)
 from ProstAttentionLib.reading.dicom.files import Flaw, study_files
 from ProstAttentionLib.reading.dicom.identity import check_one_study, check_pair, source_of
 from ProstAttentionLib.reading.dicom.roles import (
@@ -49,7 +55,9 @@ def read_study(
     folder: Path, t2w_series: int | None = None, adc_series: int | None = None
 ) -> ImagePair:
     """Read the T2w and the ADC from a study."""
-    return read_chosen(choose_series(list_study(folder), t2w_series, adc_series))
+    listing = list_study(folder)
+    pair = read_chosen(choose_series(listing, t2w_series, adc_series))
+    return replace(pair, read_dwi=partial(read_high_b, listing.series))
 
 
 def choose_series(listing: Listing, t2w_series: int | None, adc_series: int | None) -> ChosenSeries:
