@@ -93,6 +93,7 @@ def analyze(  # noqa: PLR0913
             backend,
             prediction.device,
             calibrated=calibration is not None,
+            maps_by_lesion=config.maps_by_lesion,
         ),
         calibration=config.calibration,
         input_notes=exam.notes,

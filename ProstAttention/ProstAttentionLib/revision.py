@@ -62,6 +62,8 @@ def remeasure(
     """
     exam = exam.with_adc_shifted(findings.adc_shift_lps_mm)
     anatomy = _anatomy(exam, outlines)
+    # Another model's probabilities and groups would be mixed with this result's unannounced.
+    own = model if model and model.config.version == findings.model.version else None
     known = {lesion.id: lesion for lesion in findings.lesions}
     lesions, voxels_by_id = [], {}
     for lesion_id in dict.fromkeys([*known, *outlines.lesions]):
@@ -71,6 +73,8 @@ def remeasure(
         )
         if len(voxels):
             measured = _measure(voxels, exam, anatomy, model, earlier)
+            if own is not None:
+                measured |= _estimates(voxels, exam, anatomy, own, earlier)
             if earlier:
                 lesions.append(replace(earlier, **measured))
             else:
@@ -89,7 +93,7 @@ def remeasure(
     if outlines.probability is not None:
         probability = anatomy.grid.labels(outlines.probability)
     groups = None
-    if model and model.config.maps_by_lesion:
+    if findings.model.maps_by_lesion:
         groups = gleason_map_by_lesion(labels, {one.id: one.gleason for one in lesions})
     elif outlines.gleason_map is not None:
         groups = anatomy.grid.labels(outlines.gleason_map)
@@ -179,23 +183,31 @@ def _paint(labels: NDArray[Any], findings: Findings, voxels_by_id: Mapping[int, 
 def _measure(
     voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model | None, earlier: Lesion | None
 ) -> dict[str, Any]:
+    """Return an outline's measurements, and blank whatever held only for its earlier pixels."""
     measured = measure_lesion(voxels, exam, anatomy)
-    is_drawn = earlier is None or earlier.is_drawn
-    if model is None:
-        if earlier and (earlier.volume_ml, earlier.adc_mean) == (
-            measured.volume_ml,
-            measured.adc_mean,
-        ):
-            return vars(measured)
-        unknown = {"score": None, **vars(Grade())} if is_drawn else {}
-        return vars(measured) | unknown | {"second_opinions": ()}
-    opinions = second_opinions(voxels, exam, anatomy, model, measured.radiomics)
-    parts = vars(measured) | {"second_opinions": opinions}
-    if is_drawn or model.config.lesion_model(Question.GLEASON):
-        parts |= vars(estimate_grade(voxels, exam, anatomy, model))
-    if is_drawn:
-        parts["score"] = _drawn_score(voxels, exam, anatomy, model)
+    parts = dict(vars(measured))
+    if not earlier or (earlier.volume_ml, earlier.adc_mean) != (
+        measured.volume_ml,
+        measured.adc_mean,
+    ):
+        parts["second_opinions"] = ()
+        if not earlier or earlier.is_drawn:
+            parts |= {"score": None, **vars(Grade())}
+    if model is not None:
+        parts["second_opinions"] = second_opinions(voxels, exam, anatomy, model, measured.radiomics)
     return parts
+
+
+def _estimates(
+    voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model, earlier: Lesion | None
+) -> dict[str, Any]:
+    """Return what the lesion models say of an outline. A candidate's score is not theirs."""
+    if earlier is None or earlier.is_drawn:
+        score = _drawn_score(voxels, exam, anatomy, model)
+        return {"score": score, **vars(estimate_grade(voxels, exam, anatomy, model))}
+    if model.config.lesion_model(Question.GLEASON):
+        return vars(estimate_grade(voxels, exam, anatomy, model))
+    return {}
 
 
 def _drawn_score(voxels: Voxels, exam: Exam, anatomy: Anatomy, model: Model) -> float | None:

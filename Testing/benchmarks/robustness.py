@@ -15,6 +15,7 @@ from ProstAttentionLib import analyze
 from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.evaluation.detector import froc
 from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
+from ProstAttentionLib.evaluation.detector.probabilities import rescored
 from ProstAttentionLib.imaging.geometry import Grid, to_axial_order
 from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.reading.pair import ImagePair
@@ -68,12 +69,15 @@ def main():
     shipped = load_model(options.model)
     folds = fold_models(options.model)
     calibration = shipped.config.calibration
-    point = calibration.at_false_positives(1)
+    # The folds give the network's scores, and the thresholds are probabilities.
+    probabilities, point = shipped.config.score_calibration, calibration.choose()
 
     held_out, unseen = split_cohort(options.cohort, options.model)
     for change in CHANGES:
         pairings = [(Changed(**vars(case), change=change), fold) for case, fold in held_out]
-        outcomes = assess(pairings, AssessmentOptions()).outcomes
+        outcomes = [
+            rescored(one, probabilities) for one in assess(pairings, AssessmentOptions()).outcomes
+        ]
         curve = froc.curve([froc.product_tally(outcome) for outcome in outcomes], "")
         counts, dice = curve.measured(point.threshold), np.mean([o.gland.dice for o in outcomes])
         print(
@@ -86,7 +90,11 @@ def main():
         ("shipped", shipped),
     ):
         results = [analyze(case.read_images(), model=model) for case in unseen]
-        scores = [one.score for result in results for one in result.findings.lesions]
+        scores = [
+            probabilities.score(one.network_score)
+            for result in results
+            for one in result.findings.lesions
+        ]
         shown = [sum(map(calibration.at_false_positives(rate).shows, scores)) for rate in RATES]
         print(f"{name:<24}{shown} shown at {RATES} FP, on {len(unseen)} exams that none saw")
 

@@ -97,8 +97,15 @@ def test_a_drawn_lesions_estimates_last_as_long_as_its_outline(result):
     assert set(array(drawn.gleason_map)[array(drawn.candidates) == 9]) == {lesion.gleason.rank + 1}
     assert remeasure(drawn.findings, result.exam, outlines).findings.lesion(9) == lesion
     wider = replace(outlines, lesions={9: sitk.BinaryDilate(outlines.lesions[9], (2, 2, 0))})
-    changed = remeasure(drawn.findings, result.exam, wider).findings.lesion(9)
-    assert (changed.score, changed.gleason) == (None, None)
+    changed = remeasure(drawn.findings, result.exam, wider)
+    assert (changed.findings.lesion(9).score, changed.findings.lesion(9).gleason) == (None, None)
+    assert not array(changed.gleason_map).any()
+
+
+def test_a_lesion_drawn_on_another_models_result_gets_no_probability(result):
+    older = replace(result.findings, model=replace(result.findings.model, version="older"))
+    outlines = Outlines(result.gland, {9: result.candidates == 1})
+    assert remeasure(older, result.exam, outlines, load_model()).findings.lesion(9).score is None
 
 
 def test_a_reviewed_candidate_of_an_uncalibrated_run_takes_the_new_score(result):

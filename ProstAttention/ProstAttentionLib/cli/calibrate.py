@@ -31,7 +31,7 @@ def main(options: Namespace) -> None:
         raise InputError("The model found no candidate to calibrate on; add labelled exams.")
     name = as_text(options.output.absolute().name)
     save_model(options.output, replace(config, name=name), weights)
-    for note in replace(assessment, calibration_note=None, grade_note=None).notes():
+    for note in replace(assessment, calibration_note=None).notes():
         say(note)
     curve = config.calibration
     say(curve.describe(curve.choose().threshold))
