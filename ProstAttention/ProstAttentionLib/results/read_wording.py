@@ -1,7 +1,5 @@
 """The sentences of the read itself: the reader's entries, the impression and the sign-off."""
 
-from datetime import datetime
-
 from ProstAttentionLib.imaging.anatomy import Zone
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.results.pirads import LARGE_MM, sized_score
@@ -28,7 +26,7 @@ def status_text(findings: Findings, *, name_reader: bool = True) -> str:
         return "Not read: model output only" if is_unread else "Not signed: read in progress"
     if not name_reader:
         return "Signed by the reader"
-    time = datetime.fromisoformat(findings.sign_off.time)
+    time = findings.sign_off.moment
     return f"Signed by {findings.sign_off.name} on {time:%Y-%m-%d at %H:%M} (UTC{time:%z})"
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 _SAME_MEASUREMENT = 0.11
@@ -42,3 +43,8 @@ class SignOff:
     time: str
     """In ISO 8601, with the offset from UTC."""
     signed: Snapshot
+
+    @property
+    def moment(self) -> datetime:
+        """The `time`, in the signer's time zone."""
+        return datetime.fromisoformat(self.time)

@@ -100,29 +100,20 @@ def setting_text(findings: Findings) -> str:
     """State the operating point, without test results that could pass for the patient's."""
     if findings.gland_only:
         return ""
-    point = findings.operating_point
     meaning = "an estimated" if findings.model.calibrated else "an"
     return (
-        f"The model was set to at most {point.fp_per_patient:.2g} false positives per patient on "
-        f"its test exams, and can miss cancer. Its score is {meaning} {score_name(findings)}, "
-        "not PI-RADS."
-    )
-
-
-def judgement(lesion: Lesion) -> str:
-    """Give the reader's category or, for a lesion that is rejected or has none, the verdict."""
-    verdict = lesion.review.verdict
-    return (
-        f"PI-RADS {lesion.pirads}"
-        if lesion.pirads and verdict is not Verdict.REJECTED
-        else str(verdict)
+        "The model can miss cancer. Its setting, in false positives per patient, was "
+        f"{findings.operating_point.fp_per_patient:.2g}. "
+        f"Its score is {meaning} {score_name(findings)}, not PI-RADS."
     )
 
 
 def lesion_name(lesion: Lesion, findings: Findings) -> str:
     """Name a lesion's segment or target, within the 64 characters that DICOM allows."""
     verdict = lesion.review.verdict
-    status = dict.fromkeys((judgement(lesion), "signed" if findings.sign_off else verdict))
+    status = [str(verdict)]
+    if verdict is not Verdict.REJECTED and lesion.pirads:
+        status += [f"PI-RADS {lesion.pirads}", *(["signed"] if findings.sign_off else [])]
     return f"Lesion {findings.number(lesion)}, {', '.join(status)}, {RESEARCH_USE}"
 
 

@@ -78,7 +78,8 @@ def read_high_b(found: Sequence[Series]) -> Dwi | None:
     """Read the DWI for the key images. It is only shown, so a flaw in it stops nothing."""
     if (highest := highest_b(found)) and highest[1] >= _LOWEST_HIGH_B:
         with suppress(InputError, OSError):
-            return Dwi(read_b_value(*highest), f"DWI b={highest[1]:g}")
+            kind = "cDWI" if is_calculated(highest[0]) else "DWI"
+            return Dwi(read_b_value(*highest), f"{kind} b={highest[1]:g}")
     return None
 
 
