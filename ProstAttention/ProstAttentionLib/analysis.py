@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ProstAttentionLib.characterisation.estimates import Grade, estimate_grade
+from ProstAttentionLib.characterisation.estimates import Grade, estimate_grade, lesion_odds
 from ProstAttentionLib.characterisation.measurements import measure_gland, measure_lesion
 from ProstAttentionLib.characterisation.second_opinion.opinions import second_opinions
 from ProstAttentionLib.detection.candidates import (
@@ -73,9 +73,11 @@ def analyze(  # noqa: PLR0913
     candidates = find_candidates(config.candidates, probability, prediction, anatomy)
     labels = np.zeros(probability.shape, np.min_scalar_type(len(candidates)))
     lesions = []
-    for number, candidate in enumerate(candidates, start=1):
+    scored = [(_score(one, exam, anatomy, model), one) for one in candidates]
+    scored.sort(key=lambda pair: -pair[0])
+    for number, (score, candidate) in enumerate(scored, start=1):
         labels[tuple(candidate.voxels.T)] = number
-        lesions.append(_lesion(number, candidate, exam, anatomy, model))
+        lesions.append(replace(_lesion(number, candidate, exam, anatomy, model), score=score))
 
     gland, calibration = measure_gland(exam, anatomy), config.score_calibration
     patient_score = None
@@ -133,19 +135,26 @@ def _predict_or_explain(pair: ImagePair, predictor: Predictor) -> tuple[Exam, Pr
     raise failure
 
 
+def _score(candidate: Candidate, exam: Exam, anatomy: Anatomy, model: Model) -> float:
+    calibration = model.config.score_calibration
+    if calibration is None:
+        return candidate.score
+    if calibration.regression is None:
+        return calibration.score(candidate.score)
+    odds = lesion_odds(candidate.voxels, exam, anatomy, calibration.regression)
+    return calibration.score(candidate.score, odds)
+
+
 def _lesion(
     number: int, candidate: Candidate, exam: Exam, anatomy: Anatomy, model: Model
 ) -> Lesion:
-    measured, calibration = (
-        measure_lesion(candidate.voxels, exam, anatomy),
-        model.config.score_calibration,
-    )
+    measured = measure_lesion(candidate.voxels, exam, anatomy)
     return Lesion(
         **vars(measured),
         **vars(_grade(candidate, exam, anatomy, model)),
         second_opinions=second_opinions(candidate.voxels, exam, anatomy, model, measured.radiomics),
         id=number,
-        score=calibration.score(candidate.score) if calibration else candidate.score,
+        score=candidate.score,
         network_score=candidate.score,
     )
 

@@ -4,7 +4,7 @@ Each exam goes to the fold that never saw it, at the thresholds of the unchanged
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -89,12 +89,9 @@ def main():
         *((f"fold {n}", m) for n, m in enumerate(folds, 1)),
         ("shipped", shipped),
     ):
-        results = [analyze(case.read_images(), model=model) for case in unseen]
-        scores = [
-            probabilities.score(one.network_score)
-            for result in results
-            for one in result.findings.lesions
-        ]
+        calibrated = replace(model, config=replace(model.config, score_calibration=probabilities))
+        results = [analyze(case.read_images(), model=calibrated) for case in unseen]
+        scores = [one.score for result in results for one in result.findings.lesions]
         shown = [sum(map(calibration.at_false_positives(rate).shows, scores)) for rate in RATES]
         print(f"{name:<24}{shown} shown at {RATES} FP, on {len(unseen)} exams that none saw")
 

@@ -7,11 +7,18 @@ import pytest
 import SimpleITK as sitk
 
 from ProstAttentionLib import analyze
+from ProstAttentionLib.cohort.discovery import read_cohort
+from ProstAttentionLib.evaluation.detector.assessment import AssessmentOptions, assess
 from ProstAttentionLib.evaluation.detector.outcomes import Detection, ExamOutcome, TrueLesion
-from ProstAttentionLib.evaluation.detector.probabilities import cross_fitted, fit_calibration
+from ProstAttentionLib.evaluation.detector.probabilities import (
+    cross_fitted,
+    fit_calibration,
+    rescored,
+)
 from ProstAttentionLib.evaluation.detector.reliability import forecast_metrics, probability_metrics
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.folder import load_model
+from ProstAttentionLib.model.score_calibration import ScoreCalibration
 from ProstAttentionLib.revision import Outlines, carry_over, remeasure
 from support.images import array
 
@@ -67,6 +74,35 @@ def test_exams_that_calibrated_a_model_are_scored_without_their_own_patient():
     assert (measured["expected"], measured["true"]) == (pytest.approx(expected), 8)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_lesion_model_joins_the_score_only_if_it_helps(sign):
+    exams = []
+    for name, (cancer, false) in enumerate(np.random.default_rng(0).uniform(0.9, 1, (20, 2))):
+        one = exam(name, [cancer], [false])
+        found = (replace(m, lesion_odds=sign * (1 if m.hits else -1)) for m in one.candidates)
+        exams.append(replace(one, candidates=tuple(found)))
+    assert (fit_calibration(exams).lesion_slope > 0) == (sign > 0)
+
+
+def test_evaluation_rescores_candidates_exactly_as_the_analysis_does(cohort):
+    model, case = load_model(), read_cohort(cohort)[0]
+    # A falling slope reverses the order, which the ids must follow.
+    regression = model.config.significance_regression
+    calibration = ScoreCalibration(0.05, 0, 0.01, 0.9, 0.1, -1.0, regression)
+    combined = replace(model, config=replace(model.config, score_calibration=calibration))
+    (outcome,) = assess([(case, model)], AssessmentOptions()).outcomes
+    findings, expected = (
+        analyze(case.read_images(), model=combined).findings,
+        rescored(outcome, calibration),
+    )
+    assert [one.score for one in findings.lesions] == sorted(
+        (one.score for one in expected.candidates), reverse=True
+    )
+    assert [one.id for one in findings.lesions] == list(range(1, len(findings.lesions) + 1))
+    assert findings.patient_score == expected.patient_score
+    assert all(one.lesion_odds for one in outcome.candidates)
+
+
 def test_the_brier_score_and_its_constant():
     measured = forecast_metrics(
         [("a", 0.8, True), ("a", 0.2, False), ("b", 0.2, False), ("c", 0.6, False)]
@@ -83,7 +119,7 @@ def test_scores_are_probabilities_and_the_map_has_each_lesions_group(result):
     labels, groups = array(result.candidates), array(result.gleason_map)
     assert not groups[labels == 0].any()
     for lesion in findings.lesions:
-        assert lesion.score == calibration.score(lesion.network_score)
+        assert calibration.lowest <= lesion.score <= calibration.highest
         assert set(groups[labels == lesion.id]) == {lesion.gleason.rank + 1}
 
 

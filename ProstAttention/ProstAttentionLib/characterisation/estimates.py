@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from ProstAttentionLib.characterisation.second_opinion.cutout import outline_crop
 from ProstAttentionLib.characterisation.second_opinion.opinions import answer
+from ProstAttentionLib.characterisation.second_opinion.simple_features import simple_features
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.imaging.regions import Voxels
-from ProstAttentionLib.model.classifier import Question
+from ProstAttentionLib.model.classifier import Question, Regression
 from ProstAttentionLib.model.folder import Model
 
 
@@ -32,6 +33,12 @@ def estimate_significance(
     """Return the probability that an outline is significant cancer, without the network."""
     answered = _ask(Question.SIGNIFICANCE, voxels, exam, anatomy, model)
     return None if answered is None else answered[1]["significant"]
+
+
+def lesion_odds(voxels: Voxels, exam: Exam, anatomy: Anatomy, regression: Regression) -> float:
+    """Return an outline's log odds of significant cancer, relative to an average finding's."""
+    features = simple_features(outline_crop(voxels, exam, anatomy))
+    return round(float(regression.logits(features[None], 2)[0, 1]), 4)
 
 
 def _ask(

@@ -61,12 +61,20 @@ def shown_text(shown: Metrics) -> str:
 
 def probability_texts(metrics: Metrics) -> list[str]:
     """State how well the scores serve as probabilities, for candidates and for patients."""
-    return [
+    texts = [
         f"{label}: Brier score {figure_text(one['brier'])}, where a constant has "
         f"{one['constant_brier']:.3f}; of {one['brier']['count']}, {one['expected']:.1f} were "
         f"expected to have significant cancer, and {one['true']} had it."
         for label, one in _probabilities(metrics).items()
     ]
+    if compared := metrics["rescoring"]:
+        alone, both = (compared[key]["brier"] for key in ("network", "with_lesion_model"))
+        texts.append(
+            f"The candidates' Brier score is {figure_text(alone)} from the network alone, and "
+            f"{figure_text(both)} with the lesion model. This model's scores "
+            f"{'use' if compared['uses_lesion_model'] else 'do not use'} the lesion model."
+        )
+    return texts
 
 
 def _probabilities(metrics: Metrics) -> dict[str, Metrics]:

@@ -11,7 +11,7 @@ from typing import Any
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.atomic import check_replaceable, staged_files
 from ProstAttentionLib.files.records import from_versioned_json
-from ProstAttentionLib.model.classifier import Classifier, Family, Question
+from ProstAttentionLib.model.classifier import Classifier, Family, Question, Regression
 from ProstAttentionLib.model.network.stage import Stage
 from ProstAttentionLib.model.operating_point import FrocCurve
 from ProstAttentionLib.model.provenance import Estimate, Provenance
@@ -98,6 +98,12 @@ class ModelConfig:
         return next(
             (m for m in shown if (m.family, m.question) == (Family.LOGISTIC, question)), None
         )
+
+    @property
+    def significance_regression(self) -> Regression | None:
+        """The regression that a calibration may weigh beside the network's score."""
+        classifier = self.lesion_model(Question.SIGNIFICANCE)
+        return classifier.regression if classifier else None
 
     @property
     def gives_grades(self) -> bool:

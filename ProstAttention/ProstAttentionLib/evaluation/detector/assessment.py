@@ -6,21 +6,25 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ProstAttentionLib.analysis import analyze
+from ProstAttentionLib.characterisation.estimates import lesion_odds
 from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.names import numbered
 from ProstAttentionLib.cohort.patients import merge_patients
 from ProstAttentionLib.cohort.points import Points, match_points
+from ProstAttentionLib.detection.candidates import outline_anatomy
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.evaluation.detector.gallery import Picture, pictures
 from ProstAttentionLib.evaluation.detector.matching import Truth, compare
 from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.regions import regions
 from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model, ModelConfig
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.network.backends import check_runnable
 from ProstAttentionLib.reading.sources import read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.results.result import Result
 
 _CROSS_FITTED = (
     " They calibrated its probabilities too, so for the Brier scores, expected counts and "
@@ -161,8 +165,9 @@ def _grade_note(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> str | N
     if classifier is None or not any(m.gleason for one in outcomes for m in one.lesions or ()):
         return None
     return (
-        f"The Gleason groups come from a model of {classifier.provenance.data}. Their patients "
-        "cannot be recognised in exams; if any are here, the kappa is optimistically biased."
+        f"The lesion models trained on {classifier.provenance.data}. Their patients cannot be "
+        "recognised in exams; if any are here, the kappa, and any score that those models "
+        "contribute to, is optimistically biased."
     )
 
 
@@ -189,10 +194,25 @@ def _assess_one(
     if result.findings.simulated:
         raise InputError("It is simulated, and simulated exams never count as accuracy.")
     outcome = replace(compare(case, truth, result, points), gland_only=not pair.has_adc)
+    outcome = _with_lesion_odds(outcome, result, model.config)
     outcome = replace(outcome, fingerprint=result.exam.fingerprint if result.exam else "")
     if not settings.with_pictures or reference.lesions is None:
         return outcome, []
     return outcome, pictures(outcome, result, reference.lesions)
+
+
+def _with_lesion_odds(outcome: ExamOutcome, result: Result, config: ModelConfig) -> ExamOutcome:
+    """Add what the lesion model says of each candidate, which a calibration may weigh."""
+    exam, regression = result.exam, config.significance_regression
+    if not (regression and exam and result.prediction and outcome.candidates):
+        return outcome
+    anatomy = outline_anatomy(exam, result.prediction)
+    outlines = regions(anatomy.grid.labels(result.candidates))
+    candidates = (
+        replace(one, lesion_odds=lesion_odds(voxels, exam, anatomy, regression))
+        for one, (_, voxels) in zip(outcome.candidates, outlines, strict=True)
+    )
+    return replace(outcome, candidates=tuple(candidates))
 
 
 def _nothing_left(assessment: Assessment, *, any_labelled: bool) -> InputError:

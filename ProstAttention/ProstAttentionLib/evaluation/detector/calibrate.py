@@ -27,6 +27,8 @@ def calibrated(
     calibration = None
     if any(map(judged_candidates, outcomes)):
         calibration = fit_calibration(outcomes)
+        if calibration.lesion_slope:
+            calibration = replace(calibration, regression=config.significance_regression)
     outcomes = [rescored(outcome, calibration) for outcome in outcomes]
     outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
     tallies = [froc.product_tally(outcome) for outcome in outlined]

@@ -39,6 +39,8 @@ class Detection:
     """It lies where the truth is unknown, so it is no false positive."""
     network_score: float = 0.0
     """For a candidate: the score before any calibration."""
+    lesion_odds: float = 0.0
+    """For a candidate: the lesion model's log odds, if there is such a model."""
 
     @property
     def hits(self) -> list[int]:

@@ -1,42 +1,71 @@
 """Fits the calibration that turns the network's scores into probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
+from scipy.special import expit
 
 from ProstAttentionLib.evaluation.detector.outcomes import Detection, ExamOutcome
 from ProstAttentionLib.model.classifier import Numbers
 from ProstAttentionLib.model.score_calibration import ScoreCalibration, logit
 
 _LEAST_SLOPE = 0.05
-"""Above zero, so that calibration never changes the candidates' order."""
-_SLOPE_SPREAD, _LEVEL_SPREAD = 1.0, 5.0
-"""Of normal priors around a slope of 1 and even odds, which keep a separable fit finite."""
-_MOST_PARTS = 50
+"""Above zero, so that a higher network score never lowers a probability."""
+_PRIOR_MEANS, _PRIOR_SPREADS = np.array([1.0, 1.0, 0.0]), np.array([1.0, 1.0, 5.0])
+"""Of both slopes and the log odds of an average candidate. They keep a separable fit finite."""
+_MOST_PARTS, _PARTS_FOR_CHOICE = 50, 10
+
+Fit = Callable[[Sequence[ExamOutcome]], ScoreCalibration]
 
 
 def fit_calibration(outcomes: Sequence[ExamOutcome]) -> ScoreCalibration:
-    """Fit a slope and a bias to the candidates, and one more number to the patients."""
+    """Fit the candidates' curve, with the lesion model only if that cross-validates better."""
+
+    def squared_error(fit: Fit) -> float:
+        scored = cross_fitted(outcomes, fit, _PARTS_FOR_CHOICE)
+        return sum((m.score - true) ** 2 for one in scored for m, true in judged_candidates(one))
+
+    fit = min(FITS.values(), key=squared_error) if has_lesion_odds(outcomes) else FITS["network"]
+    calibration = fit(outcomes)
+    return replace(calibration, unmarked=_unmarked([rescored(m, calibration) for m in outcomes]))
+
+
+def has_lesion_odds(outcomes: Sequence[ExamOutcome]) -> bool:
+    """Tell whether a lesion model has answered for the candidates."""
+    return any(one.lesion_odds for outcome in outcomes for one in outcome.candidates)
+
+
+def _fit_curve(outcomes: Sequence[ExamOutcome], *, with_lesion_model: bool) -> ScoreCalibration:
     known = [pair for outcome in outcomes for pair in judged_candidates(outcome)]
-    odds = np.array([logit(one.network_score) for one, _ in known])
+    odds = np.reshape([(logit(one.network_score), one.lesion_odds) for one, _ in known], (-1, 2))
     truth = np.array([is_cancer for _, is_cancer in known], float)
-    middle = float(odds.mean()) if known else 0.0
+    middle = odds.sum(axis=0) / max(len(odds), 1)
+    inputs = np.column_stack([odds - middle, np.ones(len(odds))])
 
-    def loss(values: Numbers) -> float:
-        slope, level = values
-        fitted = slope * (odds - middle) + level
-        prior = ((slope - 1) / _SLOPE_SPREAD) ** 2 + (level / _LEVEL_SPREAD) ** 2
-        return float((np.logaddexp(0, fitted) - truth * fitted).sum() + prior / 2)
+    def loss_and_gradient(values: Numbers) -> tuple[float, Numbers]:
+        fitted, off = inputs @ values, (values - _PRIOR_MEANS) / _PRIOR_SPREADS
+        loss = (np.logaddexp(0, fitted) - truth * fitted).sum() + off @ off / 2
+        return float(loss), (expit(fitted) - truth) @ inputs + off / _PRIOR_SPREADS
 
-    slope, level = minimize(loss, (1, 0), bounds=[(_LEAST_SLOPE, None), (None, None)]).x.tolist()
+    bounds = [(_LEAST_SLOPE, None), (0, None if with_lesion_model else 0), (None, None)]
+    slope, lesion_slope, level = minimize(loss_and_gradient, (1, 0, 0), jac=True, bounds=bounds).x
     # Laplace's rule of succession: n cancers in a row make the next (n + 1) / (n + 2) likely.
     # The floor gives back the one cancer that this takes from the expected count.
-    lowest, highest = 1 / (len(known) + 3), float((truth.sum() + 1) / (truth.sum() + 2))
-    numbers = (slope, level - slope * middle, lowest, highest)
-    calibration = ScoreCalibration(*(round(one, 6) for one in numbers), unmarked=0.0)
-    return replace(calibration, unmarked=_unmarked([rescored(m, calibration) for m in outcomes]))
+    lowest, highest = 1 / (len(known) + 3), (truth.sum() + 1) / (truth.sum() + 2)
+    bias = level - middle @ (slope, lesion_slope)
+    slope, bias, lowest, highest, lesion_slope = np.round(
+        [slope, bias, lowest, highest, lesion_slope], 6
+    ).tolist()
+    return ScoreCalibration(slope, bias, lowest, highest, unmarked=0.0, lesion_slope=lesion_slope)
+
+
+FITS: dict[str, Fit] = {
+    "network": partial(_fit_curve, with_lesion_model=False),
+    "with_lesion_model": partial(_fit_curve, with_lesion_model=True),
+}
 
 
 def rescored(outcome: ExamOutcome, calibration: ScoreCalibration | None) -> ExamOutcome:
@@ -44,18 +73,23 @@ def rescored(outcome: ExamOutcome, calibration: ScoreCalibration | None) -> Exam
     if calibration is None:
         raw = tuple(replace(one, score=one.network_score) for one in outcome.candidates)
         return replace(outcome, candidates=raw, patient_score=None)
-    found = [replace(one, score=calibration.score(one.network_score)) for one in outcome.candidates]
+    found = [
+        replace(one, score=calibration.score(one.network_score, one.lesion_odds))
+        for one in outcome.candidates
+    ]
     has_score = outcome.mostly_assessed and not outcome.refusal
     patient_score = calibration.patient_score(one.score for one in found) if has_score else None
     return replace(outcome, candidates=tuple(found), patient_score=patient_score)
 
 
-def cross_fitted(outcomes: Sequence[ExamOutcome]) -> list[ExamOutcome]:
+def cross_fitted(
+    outcomes: Sequence[ExamOutcome], fit: Fit = fit_calibration, parts: int = _MOST_PARTS
+) -> list[ExamOutcome]:
     """Score each exam by a calibration that never saw its patient."""
     patients = sorted({one.patient for one in outcomes})
-    part_of = {patient: place % _MOST_PARTS for place, patient in enumerate(patients)}
+    part_of = {patient: place % parts for place, patient in enumerate(patients)}
     calibrations = {
-        part: fit_calibration([one for one in outcomes if part_of[one.patient] != part])
+        part: fit([one for one in outcomes if part_of[one.patient] != part])
         for part in set(part_of.values())
     }
     return [rescored(one, calibrations[part_of[one.patient]]) for one in outcomes]

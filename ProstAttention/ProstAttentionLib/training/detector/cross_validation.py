@@ -44,8 +44,8 @@ _UNCALIBRATED_NOTE = (
     "every candidate. Train it for longer."
 )
 _GRADE_NOTE = (
-    "Each fold's Gleason groups come from a model without the findings of its held-out patients, "
-    "as far as their ids link them."
+    "Each fold's lesion models, which give the Gleason groups, trained without the findings of "
+    "its held-out patients, as far as their ids link them."
 )
 
 
