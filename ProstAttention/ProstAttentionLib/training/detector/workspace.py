@@ -4,7 +4,6 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.reference import UNCERTAIN, Reference
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.reading.sources import read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionLib.training.detector.plan import Plan
@@ -114,7 +112,7 @@ class Workspace:
         return self.fold(number) / "model"
 
     def _add(self, case: Case) -> Entry:
-        pair, reference = _read_images(case), case.read_reference()
+        pair, reference = case.read_available_images(), case.read_reference()
         exam = to_exam(pair)
         lesions = compare(case, Truth(reference, Grid.of(pair.t2w)), None).lesions or ()
         calibrates = pair.has_adc and not exam.simulated and any(one.significant for one in lesions)
@@ -135,17 +133,6 @@ class Workspace:
 
     def _scan(self, key: str, name: str) -> Path:
         return self.folder / "cache" / f"{key}-{name}.npz"
-
-
-def _read_images(case: Case) -> ImagePair:
-    """Read both images, or the T2w of an exam that has nothing else."""
-    try:
-        return case.read_images()
-    except InputError:
-        if case.adc is None and case.problem is None:
-            with suppress(InputError):
-                return read_t2w(case.t2w)
-        raise
 
 
 def _key(case: Case) -> str:
