@@ -27,7 +27,7 @@ def simple_features(cutout: Cutout) -> Numbers:
     contrast = math.nan
     if core.any():
         # A pixel of 0 was not measured.
-        contrast = np.percentile(core[core > 0], 10) / np.percentile(adc[adc > 0], 90)
+        contrast = float(np.percentile(core[core > 0], 10) / np.percentile(adc[adc > 0], 90))
     zones = (Zone.PERIPHERAL, ANTERIOR_STROMA)
     return np.array(
         [
