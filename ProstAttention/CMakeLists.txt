@@ -238,21 +238,28 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/display/__init__.py
   ProstAttentionSlicer/display/aligned_volumes.py
   ProstAttentionSlicer/display/appearance.py
+  ProstAttentionSlicer/display/heat_map.py
   ProstAttentionSlicer/display/radiomics_overlay.py
   ProstAttentionSlicer/display/reading_layout.py
   ProstAttentionSlicer/display/views.py
   ProstAttentionSlicer/logic.py
   ProstAttentionSlicer/panel/__init__.py
-  ProstAttentionSlicer/panel/batch_section.py
+  ProstAttentionSlicer/panel/autosave.py
+  ProstAttentionSlicer/panel/conclusion_section.py
+  ProstAttentionSlicer/panel/editing_section.py
   ProstAttentionSlicer/panel/exam_section.py
   ProstAttentionSlicer/panel/export_section.py
   ProstAttentionSlicer/panel/findings_section.py
   ProstAttentionSlicer/panel/froc_plot.py
-  ProstAttentionSlicer/panel/lesion_table.py
-  ProstAttentionSlicer/panel/review_section.py
+  ProstAttentionSlicer/panel/keys.py
+  ProstAttentionSlicer/panel/lesion_section.py
+  ProstAttentionSlicer/panel/research_section.py
   ProstAttentionSlicer/panel/run_section.py
   ProstAttentionSlicer/panel/section.py
+  ProstAttentionSlicer/panel/tables.py
+  ProstAttentionSlicer/panel/views_section.py
   ProstAttentionSlicer/panel/watch.py
+  ProstAttentionSlicer/panel/worklist_section.py
   ProstAttentionSlicer/running/__init__.py
   ProstAttentionSlicer/running/child.py
   ProstAttentionSlicer/running/job.py
@@ -263,13 +270,17 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/scene/dicom_links.py
   ProstAttentionSlicer/scene/earlier_scenes.py
   ProstAttentionSlicer/scene/exam.py
+  ProstAttentionSlicer/scene/hierarchy.py
+  ProstAttentionSlicer/scene/other_series.py
   ProstAttentionSlicer/scene/points.py
   ProstAttentionSlicer/scene/record.py
   ProstAttentionSlicer/scene/result.py
   ProstAttentionSlicer/scene/result_nodes.py
   ProstAttentionSlicer/scene/segmentations.py
+  ProstAttentionSlicer/scene/selection.py
   ProstAttentionSlicer/scene/studies.py
   ProstAttentionSlicer/scene/volumes.py
+  ProstAttentionSlicer/settings.py
   ProstAttentionSlicer/startup.py
   ProstAttentionSlicer/widget.py
   )
@@ -285,7 +296,11 @@ set(MODULE_PYTHON_RESOURCES
   ProstAttentionLib/output/report/page.css
   Resources/Icons/ProstAttention.png
   Resources/Terminology/ProstAttention.term.json
+  Resources/UI/ExamPage.ui
   Resources/UI/ProstAttention.ui
+  Resources/UI/ReadPage.ui
+  Resources/UI/ReportPage.ui
+  Resources/UI/WorklistPage.ui
   )
 
 slicerMacroBuildScriptedModule(

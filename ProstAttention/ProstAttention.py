@@ -7,7 +7,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 
 from ProstAttentionSlicer.display.reading_layout import register_layouts
 from ProstAttentionSlicer.logic import ProstAttentionLogic
-from ProstAttentionSlicer.startup import load_terminology, watch_scene
+from ProstAttentionSlicer.startup import complete_startup, watch_scene
 from ProstAttentionSlicer.widget import ProstAttentionWidget
 
 __all__ = ["ProstAttention", "ProstAttentionLogic", "ProstAttentionTest", "ProstAttentionWidget"]
@@ -24,7 +24,7 @@ class ProstAttention(ScriptedLoadableModule):
         self.parent.contributors = ["The ProstAttention contributors"]
         self.parent.helpText = _(
             "Outlines the prostate and its suspected lesions on an axial T2w and an ADC. "
-            "Open a DICOM study or pick the two volumes, press Run, review, and export. "
+            "Open a study or a worklist, score each lesion, sign the report, and export it. "
             "Research use only; not a medical device."
         )
         self.parent.acknowledgementText = _(
@@ -35,7 +35,7 @@ class ProstAttention(ScriptedLoadableModule):
         # Slicer restores its last layout before start-up is completed.
         register_layouts()
         watch_scene()
-        slicer.app.connect("startupCompleted()", load_terminology)
+        slicer.app.connect("startupCompleted()", complete_startup)
 
 
 class ProstAttentionTest(ScriptedLoadableModuleTest):

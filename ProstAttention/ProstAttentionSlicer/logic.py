@@ -1,22 +1,24 @@
 """Everything that the panel does, for Slicer's console and for headless scripts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from ProstAttentionLib.batch.reviewing import find_exam
+from ProstAttentionLib.batch.reviewing import Origin, find_exam, update_tables
 from ProstAttentionLib.batch.status import ExamStatus
-from ProstAttentionLib.errors import InputError
+from ProstAttentionLib.batch.worklist import WorklistRow, worklist
+from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionLib.imaging.exam import SIMULATED_KEY
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.output.result_folder import load_result
 from ProstAttentionLib.reading.dicom.identity import check_one_study
-from ProstAttentionLib.reading.dicom.series import Listing
+from ProstAttentionLib.reading.dicom.series import Listing, Series
 from ProstAttentionLib.reading.dicom.study import list_study
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
@@ -27,13 +29,22 @@ from ProstAttentionSlicer.display.aligned_volumes import show_aligned
 from ProstAttentionSlicer.running import packages
 from ProstAttentionSlicer.running.job import AnalysisJob, BatchJob
 from ProstAttentionSlicer.running.process import Launch, PythonSlicer
-from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of
+from ProstAttentionSlicer.scene import selection
+from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of, study_series
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
-from ProstAttentionSlicer.scene.exam import check_against_file, image_pair
+from ProstAttentionSlicer.scene.exam import check_against_file, image_pair, t2w_alone
+from ProstAttentionSlicer.scene.hierarchy import file_exam, whose
+from ProstAttentionSlicer.scene.other_series import load_phase, phase_of
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.result import SceneResult
-from ProstAttentionSlicer.scene.result_nodes import build_surfaces
-from ProstAttentionSlicer.scene.studies import OpenedStudy, link_case, load_case, load_study
+from ProstAttentionSlicer.scene.result_nodes import build_surfaces, remove_exam
+from ProstAttentionSlicer.scene.studies import (
+    OpenedStudy,
+    link_case,
+    load_case,
+    load_study,
+    load_t2w,
+)
 from ProstAttentionSlicer.scene.volumes import VolumeNode, add_volume, world_image
 
 
@@ -43,7 +54,8 @@ class Run:
 
     job: AnalysisJob
     t2w: VolumeNode
-    adc: VolumeNode
+    adc: VolumeNode | None
+    """None for the gland only."""
     pair: ImagePair
     model: Path | str | None
 
@@ -54,19 +66,23 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
     def __init__(self, launch: Launch = PythonSlicer) -> None:
         super().__init__()
         self.launch = launch
-        self._latest: SceneResult | None = None
+        self._results: dict[slicer.vtkMRMLNode, SceneResult] = {}
+        self._not_in_tables: dict[Path, Origin] = {}
 
     def run(
         self,
         t2w: VolumeNode,
-        adc: VolumeNode,
+        adc: VolumeNode | None = None,
         *,
+        gland_only: bool = False,
         fp_per_patient: float | None = None,
         model: Path | str | None = None,
         device: Device | str = Device.AUTO,
     ) -> SceneResult:
         """Analyse two volumes, show the result, and return it. This waits until it is done."""
-        result = self.finish(self.start(t2w, adc, model=model, device=device))
+        result = self.finish(
+            self.start(t2w, adc, gland_only=gland_only, model=model, device=device)
+        )
         if fp_per_patient is not None:
             result.set_operating_point(fp_per_patient)
         return result
@@ -74,23 +90,26 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
     def start(
         self,
         t2w: VolumeNode,
-        adc: VolumeNode,
+        adc: VolumeNode | None = None,
         *,
+        gland_only: bool = False,
         model: Path | str | None = None,
         device: Device | str = Device.AUTO,
     ) -> Run:
         """Start an analysis and return at once. Poll or cancel it through its `job`."""
-        pair = image_pair(t2w, adc)
+        adc = None if gland_only else adc
+        pair = t2w_alone(t2w) if gland_only else image_pair(t2w, adc)
         _ensure_packages(device)
         check_against_file(t2w, "T2w")
-        check_against_file(adc, "ADC")
+        if adc is not None:
+            check_against_file(adc, "ADC")
         job = AnalysisJob(self.launch, pair, model=model and _absolute(model), device=device)
         return Run(job, t2w, adc, pair, model)
 
     def finish(self, run: Run, *, with_surfaces: bool = True) -> SceneResult:
         """Wait for an analysis, put its result into the scene, and show it."""
         fresh = run.job.result()
-        if not all(slicer.mrmlScene.IsNodePresent(volume) for volume in (run.t2w, run.adc)):
+        if not all(map(slicer.mrmlScene.IsNodePresent, filter(None, (run.t2w, run.adc)))):
             raise InputError("A volume was removed during the analysis; choose both and run again.")
         if Grid.of(world_image(run.t2w)) != Grid.of(run.pair.t2w):
             raise InputError("The T2w was moved during the analysis; run again.")
@@ -101,14 +120,14 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             findings = findings.at(before.operating_point.fp_per_patient)
             if before.calibration == findings.calibration:
                 findings = replace(findings, operating_point=before.operating_point)
-        result = self._latest = SceneResult(Record.of(run.t2w) or Record.add(run.t2w))
+        result = self._result_of(Record.of(run.t2w) or Record.add(run.t2w))
         result.record.set_model(run.model)
         result.take(replace(fresh, findings=findings), run.adc)
         if run.pair.source is not None:
             keep_numbering(run.t2w)
         if with_surfaces:
             build_surfaces(result.record)
-        self.select(run.t2w, run.adc)
+        self.select(run.t2w, run.adc or selection.partner(run.t2w, Role.ADC))
         self.show_t2w()
         _centre_on_first_lesion(result)
         return result
@@ -147,8 +166,12 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         *,
         model: Path | str | None = None,
     ) -> SceneResult:
-        """Show a batch's finished exam for review, as it is in the scene if it is there."""
+        """Show a batch's finished exam, as it is in the scene if it is there.
+
+        Unsaved reviews are saved first. One that cannot be stays in the scene, as `is_unsaved`.
+        """
         packages.ensure()
+        self.save_reviews()
         case, origin = find_exam(_absolute(cohort), _absolute(output), exam_id)
         for record in Record.all():
             # A scene of an earlier session knows its batch's result by the digest alone.
@@ -157,7 +180,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
                 if record.origin is None:
                     link_case(case, record[Role.T2W])
                     record.origin = origin
-                self.select(record[Role.T2W], record[Role.ADC], record[Role.DWI])
+                file_exam(record[Role.T2W], (), exam_id)
+                self.select(record[Role.T2W], record[Role.ADC])
                 break
         else:
             stored = load_result(origin.folder, lambda: to_exam(case.read_images()))
@@ -165,24 +189,48 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             opened = load_case(case)
             if stored.findings.simulated:
                 opened.t2w.SetAttribute(SIMULATED_KEY, "true")
-            result = self._latest = SceneResult(Record.add(opened.t2w))
+            file_exam(opened.t2w, (opened.adc, opened.dwi), exam_id)
+            result = self._result_of(Record.add(opened.t2w))
             result.record.origin = origin
             result.record.set_model(model)
             result.take(stored, opened.adc)
+            result.record.is_unsaved = False
             build_surfaces(result.record)
             self.select(opened.t2w, opened.adc, opened.dwi)
         self.show_reading_layout()
         _centre_on_first_lesion(result)
         return result
 
+    def worklist(self, output: Path | str) -> list[WorklistRow]:
+        """List a batch's exams, each with its probability, lesion count and state."""
+        return worklist(_absolute(output))
+
+    def save_reviews(self, *, with_tables: bool = True) -> list[str]:
+        """Save every unsaved review into its batch, and say what went wrong, a sentence each.
+
+        The batch's tables take longer, so they can be left to a later call.
+        """
+        if current := self.result_for(self.selected(Role.T2W)):
+            current.follow_edits()
+        problems = [self._save(one) for one in Record.all() if one.is_unsaved and one.is_filled]
+        while with_tables and self._not_in_tables:
+            try:
+                problems.append(update_tables(self._not_in_tables.popitem()[1]))
+            except (InputError, OSError) as error:
+                problems.append(describe(error))
+        return list(filter(None, problems))
+
+    def close_saved_exams(self) -> None:
+        """Free the memory of the batches' other exams, unless they hold anything unsaved."""
+        for record in Record.all():
+            is_kept = record.is_unsaved or record[Role.POINTS] or not record.origin
+            if not is_kept and record[Role.T2W] is not self.selected(Role.T2W):
+                remove_exam(record)
+
     def result_for(self, t2w: VolumeNode | None) -> SceneResult | None:
         """Return the result that the scene holds for a T2w, if any."""
         record = Record.of(t2w)
-        if record is None or not record.is_filled:
-            return None
-        if self._latest is None or self._latest.record.node is not record.node:
-            self._latest = SceneResult(record)
-        return self._latest
+        return self._result_of(record) if record and record.is_filled else None
 
     def open_study(
         self,
@@ -190,10 +238,15 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         *,
         t2w_series: int | None = None,
         adc_series: int | None = None,
+        gland_only: bool = False,
     ) -> OpenedStudy:
         """Load and select the T2w, ADC and highest-b DWI of a study's folder, zip or DICOMDIR."""
         listing = study if isinstance(study, Listing) else list_study(Path(study).expanduser())
-        opened = load_study(listing, t2w_series, adc_series)
+        if gland_only:
+            opened = load_t2w(listing, t2w_series)
+        else:
+            opened = load_study(listing, t2w_series, adc_series)
+        file_exam(opened.t2w, (opened.adc, opened.dwi))
         self.select(opened.t2w, opened.adc, opened.dwi)
         return opened
 
@@ -202,44 +255,74 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         exam = simulate_exam()
         t2w, adc = add_volume(exam.t2w, "Simulated T2w"), add_volume(exam.adc, "Simulated ADC")
         t2w.SetAttribute(SIMULATED_KEY, "true")
+        file_exam(t2w, [adc])
         self.select(t2w, adc)
         return t2w, adc
 
     def select(
         self, t2w: VolumeNode | None, adc: VolumeNode | None, dwi: VolumeNode | None = None
     ) -> None:
-        """Make an exam the one that the panel shows. A new T2w drops the earlier exam's DWI."""
-        selection = self.getParameterNode()
-        dwi = dwi or (self.selected("DWI") if t2w is self.selected("T2w") else None)
-        with slicer.util.NodeModify(selection):
-            for role, volume in (("T2w", t2w), ("ADC", adc), ("DWI", dwi)):
-                selection.SetNodeReferenceID(role, volume.GetID() if volume else None)
-        display.show_only(Record.of(t2w))
+        """Make an exam the one that the panel shows, with the DWI that it last had."""
+        dwi, other = dwi or selection.partner(t2w, Role.DWI), selection.partner(t2w, Role.OTHER)
+        volumes = {Role.T2W: t2w, Role.ADC: adc, Role.DWI: dwi, Role.OTHER: other}
+        with slicer.util.NodeModify(selection.node()):
+            for role, volume in volumes.items():
+                selection.choose(role, volume)
+        display.show_selected()
 
     def selected(self, role: str) -> VolumeNode | None:
-        """Return the selected `T2w`, `ADC` or `DWI`."""
-        return self.getParameterNode().GetNodeReference(role)
+        """Return the selected `T2w`, `ADC`, `DWI` or other `Series`."""
+        return selection.selected(role)
 
-    def show_reading_layout(self) -> None:
-        """Show the selected exam in the reading layout."""
-        t2w, adc, dwi = map(self.selected, ("T2w", "ADC", "DWI"))
-        if t2w is None or adc is None:
-            raise InputError("The reading layout needs a T2w and an ADC; choose both.")
-        series = [one for one in map(series_of, (t2w, adc, dwi)) if one]
-        check_one_study(series, "The selected volumes", "choose volumes of one exam")
-        centre = self._centre_mm(t2w)
-        reading_layout.show(t2w, adc, dwi, centre)
+    def show_reading_layout(self, centre_lps_mm: Sequence[float] | None = None) -> None:
+        """Show the selected exam in the reading layout, centred on its gland or on a point."""
+        volumes = {role: one for role in reading_layout.ROLES if (one := self.selected(role))}
+        if (t2w := self.selected(Role.T2W)) is None:
+            raise InputError("The reading layout needs a T2w; choose one.")
+        _check_one_study(volumes.values())
+        centre = centre_lps_mm or self._centre_mm(t2w)
+        reading_layout.show(volumes, centre)
         views.frame_in_3d(centre)
-        if (result := self.result_for(t2w)) and result.record[Role.ADC] is adc:
-            result.record[Role.DWI] = dwi
+        if (result := self.result_for(t2w)) and result.record[Role.ADC] is self.selected(Role.ADC):
             result.follow_edits()
             show_aligned(result.record)
-        display.show_only(Record.of(t2w))
+        display.show_selected()
+
+    def other_series(self) -> list[Series]:
+        """List the series of the selected exam's study, if that was opened in this session."""
+        return study_series(self.selected(Role.T2W))
+
+    def show_series(self, series: int | Series | VolumeNode | None, phase: int = 1) -> None:
+        """Give a view to one of `other_series`, by its number, or to a volume. None takes it away.
+
+        `phase` counts the time points or b-values of a series that has several.
+        """
+        t2w, earlier = self.selected(Role.T2W), self.selected(Role.OTHER)
+        if t2w is None:
+            raise InputError("No exam is selected; open one first.")
+        if isinstance(series, int):
+            stacks = [one for one in self.other_series() if one.number == series]
+            if not stacks:
+                raise InputError(f"The opened study has no series {series}; choose another.")
+            series = max(stacks, key=lambda one: len(one.frames))
+        volume = load_phase(series, phase, t2w, earlier) if isinstance(series, Series) else series
+        _check_one_study([t2w, volume])
+        if volume is earlier and reading_layout.is_active():
+            # Another phase keeps its window, so that enhancement can be seen.
+            return
+        if phase_of(volume):
+            file_exam(t2w, [volume])
+        selection.choose(Role.OTHER, volume)
+        is_in_view = reading_layout.is_active() and reading_layout.is_showing(t2w)
+        name = reading_layout.view_name(Role.T2W)
+        self.show_reading_layout(views.view_centre_mm(name) if is_in_view else None)
+        if earlier is not volume and phase_of(earlier):
+            slicer.mrmlScene.RemoveNode(earlier)
 
     def show_t2w(self) -> None:
         """Put the selected exam in the views as they are."""
-        t2w = self.selected("T2w")
-        if reading_layout.is_active() and t2w and self.selected("ADC"):
+        t2w = self.selected(Role.T2W)
+        if t2w and reading_layout.is_active():
             self.show_reading_layout()
         elif t2w:
             centre = self._centre_mm(t2w)
@@ -248,10 +331,32 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             views.centre_on(centre)
             views.frame_in_3d(centre)
 
+    def _save(self, record: Record) -> str:
+        problem, t2w = "", record[Role.T2W]
+        try:
+            self._result_of(record).save_without_tables()
+        except Exception as error:  # noqa: BLE001
+            problem = describe(error)
+        if record.origin and not record.is_unsaved:
+            self._not_in_tables[record.origin.folder] = record.origin
+            return problem
+        exam = (whose(t2w) or t2w.GetName()) if t2w else _("a deleted exam")
+        return _("The review of {exam} is NOT SAVED.").format(exam=exam) + f" {problem}"
+
+    def _result_of(self, record: Record) -> SceneResult:
+        """Return the same object each time, since it knows what it has measured."""
+        self._results = {node: one for node, one in self._results.items() if node.GetScene()}
+        return self._results.setdefault(record.node, SceneResult(record))
+
     def _centre_mm(self, t2w: VolumeNode) -> tuple[float, ...]:
         result = self.result_for(t2w)
         centre = result.gland_centre_mm() if result else None
         return centre or tuple(Grid.of(world_image(t2w)).middle_voxel_mm)
+
+
+def _check_one_study(volumes: Iterable[VolumeNode | None]) -> None:
+    series = [one for one in map(series_of, volumes) if one]
+    check_one_study(series, "The selected volumes", "choose volumes of one exam")
 
 
 def _ensure_packages(device: Device | str, exports: Collection[str] = ()) -> None:

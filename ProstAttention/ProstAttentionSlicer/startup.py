@@ -1,15 +1,22 @@
 """What the module adds to Slicer when it is loaded, whether or not its panel is ever opened."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import qt
 import slicer
+import vtk
+from slicer.i18n import tr as _
 
-from ProstAttentionSlicer.display import appearance as display
-from ProstAttentionSlicer.display import reading_layout
+from ProstAttentionLib.errors import InputError
+from ProstAttentionSlicer.display import appearance, reading_layout
+from ProstAttentionSlicer.display.heat_map import style_heat_map
 from ProstAttentionSlicer.logic import ProstAttentionLogic
+from ProstAttentionSlicer.scene import hierarchy
 from ProstAttentionSlicer.scene.earlier_scenes import upgrade_scene
-from ProstAttentionSlicer.scene.record import Record
+from ProstAttentionSlicer.scene.record import Record, Role
 
+_NAME = "ProstAttention"
 _RESOURCES = Path(__file__).parents[1] / "Resources"
 
 
@@ -19,14 +26,90 @@ def load_terminology() -> None:
     slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(file))
 
 
+def complete_startup() -> None:
+    """Add what needs the other modules and the main window. A second call adds nothing."""
+    load_terminology()
+    _add_sample_data()
+    _add_to_layout_menu()
+
+
 def watch_scene() -> None:
-    """Attend to the scene as it is, and after every import."""
-    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, _attend)
+    """Attend to the scene as it is, after every import, and whenever a view changes."""
+    scene = slicer.mrmlScene
+    scene.AddObserver(scene.EndImportEvent, _attend)
+    scene.AddObserver(scene.NodeAddedEvent, _on_node_added)
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        _watch_view(layers)
     _attend()
 
 
 def _attend(*_event: object) -> None:
     upgrade_scene()
     reading_layout.restore()
-    if Record.all():
-        display.show_only(Record.of(ProstAttentionLogic().selected("T2w")))
+    for record in Record.all():
+        if record[Role.T2W]:
+            hierarchy.file_exam(record[Role.T2W], record.nodes)
+        if record[Role.PROBABILITY]:
+            style_heat_map(record[Role.PROBABILITY])
+    appearance.show_selected()
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)  # type: ignore[untyped-decorator]
+def _on_node_added(_scene: object, _event: object, node: slicer.vtkMRMLNode) -> None:
+    if node.IsA("vtkMRMLSliceCompositeNode"):
+        _watch_view(node)
+
+
+def _watch_view(layers: appearance.Layers) -> None:
+    """Take the outlines out of a view as soon as it shows another exam's volume."""
+    background = None
+
+    def follow(caller: appearance.Layers, _event: object) -> None:
+        nonlocal background
+        if caller.GetBackgroundVolumeID() != background:
+            background = caller.GetBackgroundVolumeID()
+            if not slicer.mrmlScene.IsBatchProcessing():
+                appearance.show_selected()
+
+    layers.AddObserver(vtk.vtkCommand.ModifiedEvent, follow)
+
+
+def _add_sample_data() -> None:
+    if not hasattr(slicer.modules, "sampledata"):
+        return
+    from SampleData import SampleDataLogic
+
+    if not SampleDataLogic.sampleDataSourcesByCategory(_NAME):
+        SampleDataLogic.registerCustomSampleDataSource(
+            category=_NAME,
+            sampleName="SimulatedProstateMRI",
+            thumbnailFileName=str(_RESOURCES / "Icons/ProstAttention.png"),
+            customDownloader=_load_sample,
+        )
+
+
+def _load_sample(_source: object) -> None:
+    logic = ProstAttentionLogic()
+    logic.load_simulated_exam()
+    logic.show_reading_layout()
+
+
+def _add_to_layout_menu() -> None:
+    window = slicer.util.mainWindow()
+    for bar in slicer.util.findChildren(window, "ViewToolBar") if window else ():
+        menu = bar.widgetForAction(bar.actions()[0]).menu()
+        if all(action.data() != reading_layout.USUAL_LAYOUT for action in menu.actions()):
+            action = menu.addAction(_("Prostate reading"))
+            # Slicer switches to the layout in an action's data. Ours fills the views then.
+            action.setData(reading_layout.USUAL_LAYOUT)
+            action.setIcon(qt.QIcon(str(_RESOURCES / "Icons/ProstAttention.png")))
+            action.connect("triggered()", lambda: qt.QTimer.singleShot(0, _fill_layout))
+
+
+def _fill_layout() -> None:
+    """Slicer also triggers the action whenever the layout becomes ours, already filled."""
+    logic = ProstAttentionLogic()
+    is_filled = reading_layout.is_showing(logic.selected(Role.T2W)) and logic.selected(Role.DWI)
+    if reading_layout.is_active() and not is_filled:
+        with suppress(InputError):
+            logic.show_reading_layout()

@@ -114,6 +114,7 @@ def time_module(options, scratch):
     heartbeat.stop()
     print(Timing("  the longest that the window blocked", max(b - a for a, b in pairwise(ticks))))
     result, folders = window.result, (scratch / f"export-{number}" for number in count())
+    window.reach("slider")
     show("Measuring again after an edit", result.to_result)
     show(
         "A review entry", lambda: (result.review(1, note=str(time.time())), window.widget.refresh())

@@ -1,8 +1,12 @@
+import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 import slicer
 import vtk
+from PyQt5.QtCore import QSettings
+from PyQt5.QtTest import QTest
 
 from ProstAttentionSlicer.running.process import PythonSlicer
 from slicer_host.dicom_browser import Database
@@ -33,11 +37,15 @@ def window(application_window, scratch, caplog):
     slot_errors.clear()
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     application_window.logic.launch = in_process
+    QSettings().clear()
+    application_window.ui.researchSection.collapsed = True
+    application_window.main.view.setFocus()
     application_window.widget.enter()
     yield application_window
-    application_window.settle()
+    QTest.qWait(20)
+    application_window.widget.refresh()
     slicer.mrmlScene.Clear()
-    application_window.settle()
+    application_window.widget.refresh()
     assert slot_errors == []
     assert [one.message for one in caplog.get_records("call") if one.levelname == "ERROR"] == []
     errors = [entry for entry in log.GetOutput().split("\n\n") if "ERROR" in entry]
@@ -84,3 +92,11 @@ def editor(window):
 def database(monkeypatch):
     monkeypatch.setattr(slicer, "dicomDatabase", Database(), raising=False)
     return slicer.dicomDatabase
+
+
+@pytest.fixture
+def batch(tmp_path):
+    """A cohort and its results, written by version 0.2.0."""
+    released = Path(__file__).parents[1] / "released"
+    folder = shutil.copytree(released / "batch-0.2.0", tmp_path / "Doe Jane")
+    return folder / "cohort", folder / "results"

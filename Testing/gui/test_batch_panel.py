@@ -1,12 +1,16 @@
 import csv
+import errno
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import slicer
+from PyQt5.QtCore import QSettings
 from PyQt5.QtTest import QTest
 
 from ProstAttentionLib import load_result
+from ProstAttentionSlicer.scene.record import Record
 from support.cohorts import write_cohort
 
 
@@ -19,14 +23,12 @@ def site(study, tmp_path):
 
 
 def choose_folders(window, site, out):
-    window.ui.batchSection.collapsed = False
     window.click("cohortFolderButton", site)
     window.click("outputButton", out)
 
 
 def listed(window):
-    table = window.ui.batchTable
-    return {table.item(row, 0).text(): table.item(row, 1).text() for row in range(table.rowCount)}
+    return {row["Exam"]: row["State"] for row in window.rows("batchTable")}
 
 
 def test_a_batch_runs_from_the_panel_and_a_review_goes_back_into_it(window, editor, site, tmp_path):
@@ -34,7 +36,7 @@ def test_a_batch_runs_from_the_panel_and_a_review_goes_back_into_it(window, edit
     choose_folders(window, site, out)
     window.click("batchButton")
     window.wait_until_idle("batchCancelButton")
-    assert listed(window) == {"001": "done", "dicom": "done", "empty": "failed"}
+    assert listed(window) == {"001": "unread", "dicom": "unread", "empty": "failed"}
     assert "2 of 3" in window.ui.batchLabel.text
     window.ui.batchTable.selectRow(2)
     assert "DICOM" in window.ui.batchLabel.text
@@ -49,10 +51,11 @@ def test_a_batch_runs_from_the_panel_and_a_review_goes_back_into_it(window, edit
     window.widget.enter()
     for note in ("first", "second"):
         window.type_into("noteEdit", note)
-        window.click("saveReviewButton")
+        window.widget.exit()
+        window.widget.enter()
     reviewed = window.result.findings
     assert reviewed.lesion(1).review.outline_edited
-    assert listed(window)["dicom"] == "reviewed"
+    assert listed(window)["dicom"] == "in progress"
     with (out / "lesions.csv").open(encoding="utf-8-sig") as stream:
         assert "second" in [row["note"] for row in csv.DictReader(stream)]
 
@@ -82,3 +85,75 @@ def test_cancel_stops_a_batch_and_a_bad_manifest_is_named(window, site, tmp_path
     window.click("batchButton")
     window.wait_until_idle("batchCancelButton")
     assert "no heading row" in window.ui.batchLabel.text
+
+
+def test_a_list_is_read_and_signed_from_the_keyboard_in_under_15_keys_an_exam(window, batch):
+    choose_folders(window, *batch)
+    QSettings().setValue("ProstAttention/Reader", "Dr Lee")
+    window.main.view.setFocus()
+    positive = ("N", "3", "4", "A", "Shift+X", "S", "U", "S")
+    negative = ("N", "Shift+X", "S", "U", "U", "S")
+    assert len(positive) < 15
+    window.press(*positive)
+    first = load_result(batch[1] / "files").findings
+    review = first.index_lesion.review
+    assert (review.t2w, review.dwi, review.verdict) == (3, 4, "accepted")
+    assert (first.sign_off.name, first.exam_review.pi_qual) == ("Dr Lee", 3)
+
+    window.press("N")
+    # This exam of version 0.2.0 came with a reader's entries.
+    for lesion in window.result.findings.reported:
+        window.result.review(lesion.id, verdict="rejected")
+    window.press(*negative[1:])
+    assert load_result(batch[1] / "study").findings.is_negative
+    assert len(Record.all()) == 1
+    window.press("N")
+    assert listed(window) == {
+        "files": f"signed, PI-RADS {first.pirads}",
+        "study": "signed, negative",
+    }
+    assert "No other exam" in window.ui.batchLabel.text
+    window.press("Shift+N")
+    assert window.result.findings.sign_off == first.sign_off
+    assert not window.result.record.is_unsaved
+
+
+def test_a_review_saves_by_itself_and_a_failure_stays_on_screen(window, batch, monkeypatch):
+    choose_folders(window, *batch)
+    window.press("N")
+    window.ui.slider.value = 0.1
+    assert not window.result.record.is_unsaved
+    window.ui.slider.value = window.ui.slider.maximum
+    window.type_into("noteEdit", "kept")
+    with monkeypatch.context() as patch:
+        full = Mock(side_effect=OSError(errno.ENOSPC, "full"))
+        patch.setattr("ProstAttentionSlicer.scene.result.save_review", full)
+        window.press("N")
+    assert window.ui.unsavedLabel.visible
+    assert "review of files is NOT SAVED" in window.ui.unsavedLabel.text
+    assert "No space" in window.ui.unsavedLabel.text
+    window.click("saveReviewButton")
+    assert not window.ui.unsavedLabel.visible
+    assert load_result(batch[1] / "files").findings.lesion(1).review.note == "kept"
+
+    window.type_into("psaEdit", "4.5")
+    while window.result.record.is_unsaved and not window.ui.unsavedLabel.visible:
+        QTest.qWait(50)
+    assert load_result(batch[1] / "study").findings.psa == 4.5
+    window.type_into("psaEdit", "5.5")
+    slicer.mrmlScene.Clear()
+    assert load_result(batch[1] / "study").findings.psa == 5.5
+
+
+def test_the_worklist_sorts_by_a_heading_and_keeps_the_picked_exam(window, batch):
+    choose_folders(window, *batch)
+    table = window.reach("batchTable")
+    table.selectRow(0)
+    for order in (["files", "study"], ["study", "files"]):
+        table.horizontalHeader().sectionClicked.emit(3)
+        assert list(listed(window)) == order
+        assert table.currentRow() == order.index("files")
+    table.horizontalHeader().sectionClicked.emit(1)
+    scores = [float(row["Score"]) for row in window.rows("batchTable")]
+    assert scores == sorted(scores, reverse=True)
+    table.horizontalHeader().sectionClicked.emit(0)

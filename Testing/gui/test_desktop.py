@@ -19,10 +19,9 @@ from ProstAttentionLib.batch.tables import write_index
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
 from slicer_host.dicom_browser import add_acquisition_transform
-from slicer_host.pythonqt import unwrap
 from support.cohorts import write_cohort
 from support.images import array
-from support.scene import drawn_in, load, save_and_reopen, saved_xml, show_result
+from support.scene import colourful, drawn_in, load, save_and_reopen, saved_xml, show_result
 
 FOUR_UP = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
 VIEWS = {"T2w": "ProstAttentionT2w", "ADC": "ProstAttentionADC"}
@@ -124,20 +123,45 @@ def test_the_other_layouts_follow_the_exam_too(shown, phantom, tmp_path):
     assert shown.background("Red") is shown.logic.selected("T2w")
 
 
+def test_another_exams_volume_never_lies_under_the_outlines(shown, phantom, tmp_path):
+    slicer.app.layoutManager().setLayout(FOUR_UP)
+    shown.result.turn("HeatMap", on=True)
+    assert colourful(shown.views["Red"]) > 300
+    volume = load_as_the_user_does(phantom.t2w, tmp_path)
+    assert shown.background("Red") is volume
+    assert colourful(shown.views["Red"]) == 0
+    shown.logic.show_t2w()
+    assert len(drawn_in(shown.views["Red"], GLAND_COLOUR)) > 300
+
+
+def test_the_layout_menu_and_sample_data_have_our_entries_once(window):
+    (sample,) = slicer.modules.sampleDataSources["ProstAttention"]
+    assert Path(sample.thumbnailFileName).is_file()
+    sample.customDownloader(sample)
+    assert shows_the_selected_exam(window)
+    slicer.app.layoutManager().setLayout(FOUR_UP)
+    window.logic.load_simulated_exam()
+    (action,) = window.main.layout_menu.actions()
+    action.trigger()
+    window.settle()
+    assert shows_the_selected_exam(window)
+    assert "ProstAttentionDWI" not in window.views
+
+
 def test_importing_a_scene_shows_its_exam_and_hides_the_other(shown, tmp_path):
     first = shown.result
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
     shown.settle()
     assert shown.rows()
-    assert shown.ui.t2wSelector.currentNode() is shown.logic.selected("T2w") is not None
+    assert shown.ui.t2wSelector.currentText == shown.logic.selected("T2w").GetName()
     assert shows_the_selected_exam(shown)
     visible = [one.lesions_node.GetDisplayVisibility() for one in (first, shown.result)]
     assert visible == [False, True]
 
     slicer.mrmlScene.RemoveNode(shown.logic.selected("ADC"))
     shown.settle()
-    assert shown.ui.adcSelector.currentNode() is shown.logic.selected("ADC") is None
+    assert (shown.ui.adcSelector.currentText, shown.logic.selected("ADC")) == ("None", None)
 
 
 def test_an_overlay_is_no_input(shown):
@@ -166,11 +190,6 @@ def test_a_temporary_folder_that_simpleitk_cannot_name_works(window, scratch, mo
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     result = window.logic.run(*window.logic.load_simulated_exam())
     assert result.findings.shown[0].side == "left"
-
-
-def test_the_findings_leave_the_panel_narrow(shown):
-    form = unwrap(shown.ui.findingsSection).parentWidget()
-    assert form.minimumSizeHint().width() <= 470
 
 
 @pytest.mark.parametrize("broken", ["logic.ProstAttentionLogic.start", "scene.record.Record.is_on"])

@@ -1,10 +1,13 @@
 """Radiomics maps, and second opinions on candidates, drawn lesions and points."""
 
+import re
+
 import numpy as np
 import pytest
 import slicer
 
 from ProstAttentionLib.cli.main import main
+from ProstAttentionLib.results.wording import opinion_text
 from ProstAttentionSlicer.scene.record import Role
 from ProstAttentionSlicer.scene.volumes import flipped
 from support.findings import write_findings
@@ -21,7 +24,7 @@ def model(tmp_path_factory):
 
 
 def test_a_radiomics_map_colours_the_gland_alone_and_is_saved(analysed, tmp_path):
-    assert "standard deviation of the local median" in analysed.ui.detailsLabel.text
+    assert "standard deviation of the local median" in analysed.reach("opinionLabel").text()
     view = analysed.views["ProstAttentionADC"]
     plain = colourful(view)
     analysed.click("heatMapBox")
@@ -33,25 +36,27 @@ def test_a_radiomics_map_colours_the_gland_alone_and_is_saved(analysed, tmp_path
     save_and_reopen(tmp_path / "scene.mrb")
     analysed.settle()
     assert analysed.ui.radiomicsBox.currentText == "entropy"
-    analysed.choose("radiomicsBox", "none")
+    analysed.choose("radiomicsBox", "None")
     assert colourful(view) < plain + 2000
+
+
+def points_listed(window):
+    return [window.ui.pointsBox.itemText(row) for row in range(window.ui.pointsBox.count)]
 
 
 def test_candidates_drawn_lesions_and_points_get_a_second_opinion(window, editor, model, tmp_path):
     window.click("simulateButton")
     window.choose("modelBox", "Choose", model)
     window.run()
-    first = window.rows()[0]["Second"]
-    assert "%" in first
-    assert "XmasNet" in window.ui.detailsLabel.text
+    assert re.search(r"XmasNet: \d+%", window.reach("opinionLabel").text())
     assert "AUC" in window.ui.opinionLabel.text
 
     window.click("addLesionButton")
     editor._paint(np.s_[10, 120:130, 115:125])
     window.widget.enter()
     added = window.result.findings.lesions[-1]
-    assert (added.score, len(added.radiomics)) == (None, 156)
-    assert "%" in window.rows()[-1]["Second"]
+    assert (added.is_drawn, len(added.radiomics)) == (True, 156)
+    assert opinion_text(added.second_opinions[0]) in window.ui.opinionLabel.text
 
     window.click("addPointButton")
     application = slicer.app.applicationLogic()
@@ -66,13 +71,12 @@ def test_candidates_drawn_lesions_and_points_get_a_second_opinion(window, editor
     points.AddControlPointWorld(target)
     points.AddControlPointWorld([80, 80, 0])
     window.settle()
-    inside, outside = window.rows()[-2:]
-    assert (inside["#"], outside["Second"]) == ("P1", "\N{EN DASH}")
-    assert "%" in inside["Second"]
-    window.click_row(len(window.rows()) - 2)
+    inside, outside = points_listed(window)
+    assert re.match(r"P1: \d+%", inside)
+    assert outside == "P2: \N{EN DASH}"
+    window.choose("pointsBox", "P1")
     assert centre_of(window.views["ProstAttentionT2w"]) == pytest.approx(target, abs=0.01)
 
-    before = window.rows()
     save_and_reopen(tmp_path / "scene.mrb")
     window.settle()
-    assert window.rows() == before
+    assert points_listed(window) == [inside, outside]

@@ -11,7 +11,6 @@ import slicer
 from ProstAttentionLib import analyze, load_result
 from ProstAttentionLib.cohort.discovery import read_cohort
 from ProstAttentionLib.imaging.geometry import Grid
-from ProstAttentionLib.imaging.gleason import UNGRADED_COLOUR
 from ProstAttentionLib.results.review import Review
 from ProstAttentionSlicer.display import views
 from support.dicom_reader import assert_exports_match
@@ -121,16 +120,17 @@ def test_the_significant_filter_says_how_many_it_hides_and_spares_the_readers_wo
         "Findings", stored.replace(f'"gleason": "{group}"', '"gleason": "3+3"')
     )
     shown.settle()
-    low = sum(row["Gleason"] == "3+3" for row in shown.rows())
+    low = sum(row["Gleason*"] == "3+3" for row in shown.rows())
     assert not shown.ui.significantBox.checked
     shown.click("significantBox")
-    assert f"(hides {low})" in shown.ui.significantBox.text
+    assert f"filter hides {low}." in shown.ui.legendLabel.text
     assert "lesion-1" not in visible_segments(shown.result.lesions_node)
     shown.result.review(1, note="watch")
     assert "lesion-1" in visible_segments(shown.result.lesions_node)
 
 
 def test_entries_are_stored_as_they_are_made(shown):
+    shown.ui.slider.value = shown.ui.slider.maximum
     shown.click("rejectButton")
     assert shown.result.findings.reported == shown.result.findings.shown[1:]
     shown.click("acceptButton")
@@ -139,7 +139,7 @@ def test_entries_are_stored_as_they_are_made(shown):
     shown.type_into("noteEdit", "abuts the capsule")
     assert shown.result.findings.lesion(1).review == Review("accepted", 4, 2, "abuts the capsule")
     name = shown.result.lesions_node.GetSegmentation().GetSegment("lesion-1").GetName()
-    assert name.startswith("Lesion 1, accepted")
+    assert name.startswith("Lesion 1, accepted, PI-RADS 4")
     shown.click("acceptButton")
     assert shown.result.findings.lesion(1).review.verdict == "reviewed"
 
@@ -172,11 +172,11 @@ def test_measurements_follow_the_edits(shown, editor):
     assert after.gland_edited
     assert before.gland.volume_ml - 6 < after.gland.volume_ml < before.gland.volume_ml - 1
     added = after.lesions[-1]
-    assert (added.score, added.gleason, added.side, added.zone) == (None, None, "right", "TZ")
+    assert (added.is_drawn, added.side, added.zone) == (True, "right", "TZ")
     assert added.volume_ml == pytest.approx(NEW_LESION_ML)
-    assert shown.rows()[-1]["mL"] == f"{added.volume_ml:.2f}"
-    shown.click_row(len(shown.rows()) - 1)
-    assert len(drawn_in(shown.views["ProstAttentionADC"], UNGRADED_COLOUR)) > 100
+    shown.click_row(after.number(added) - 1)
+    assert f"{added.volume_ml:.2f} mL" in shown.ui.detailsLabel.text
+    assert len(drawn_in(shown.views["ProstAttentionADC"], added.colour)) > 100
 
 
 def test_the_readers_work_outlasts_the_slider_a_second_run_and_reopening(
@@ -184,6 +184,7 @@ def test_the_readers_work_outlasts_the_slider_a_second_run_and_reopening(
 ):
     count = len(analysed.result.findings.lesions)
     edit_everything(analysed, editor)
+    analysed.click_row(0)
     analysed.type_into("noteEdit", "mine")
     work = summary(analysed.result.findings)
     assert len(work[2]) == 2
@@ -204,7 +205,7 @@ def test_painting_over_a_hidden_candidate_does_not_make_it_the_readers_work(show
     shown.widget.enter()
     shown.result.set_operating_point(threshold=0.0)
     work = [one for one in shown.result.to_result().findings.lesions if one.is_readers_work]
-    assert [lesion.score for lesion in work] == [None]
+    assert [lesion.is_drawn for lesion in work] == [True]
 
 
 def test_a_deleted_lesion_is_rejected_and_does_not_return_with_a_second_run(analysed):
@@ -234,7 +235,7 @@ def test_exports_hold_the_edits_and_each_gets_its_own_folder(read, editor, tmp_p
 
 
 def test_dicom_export_says_why_it_is_unavailable(shown):
-    assert not shown.ui.dicomButton.enabled
+    assert not shown.reach("dicomButton").isEnabled()
     assert shown.ui.noDicomLabel.visible
 
 
@@ -304,7 +305,7 @@ def test_an_edit_that_cannot_be_measured_is_not_shown_with_the_old_figures(shown
     editor._paint(np.s_[11:], erase=True)
     slicer.mrmlScene.RemoveNode(shown.logic.selected("ADC"))
     shown.widget.enter()
-    assert not shown.ui.findingsSection.visible
+    assert not shown.ui.pages.isTabEnabled(2)
     assert "ADC is not in the scene" in shown.ui.errorLabel.text
 
 

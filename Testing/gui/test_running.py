@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from ProstAttentionLib import InputError
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
 from ProstAttentionLib.model.folder import BUNDLED_MODEL
+from ProstAttentionLib.results.wording import MISSING, lesion_cells
 from support.images import mirrored
 from support.scene import centre_of, drawn_in, load, load_file, visible_segments
 
@@ -18,24 +19,22 @@ from support.scene import centre_of, drawn_in, load, load_file, visible_segments
 def test_the_empty_panel_says_research_use_and_cannot_run(window):
     assert window.ui.noticeLabel.text == "Research use only"
     assert not window.ui.runButton.enabled
-    assert not window.ui.findingsSection.visible
+    assert not window.ui.pages.isTabEnabled(2)
 
 
 def test_run_shows_the_same_findings_as_the_core(analysed, result):
     findings, (row, *_) = analysed.result.findings, analysed.rows()
     first = result.findings.lesions[0]
     assert findings.gland.volume_ml == pytest.approx(result.findings.gland.volume_ml, rel=1e-3)
-    assert row == {
-        "#": "1",
-        "Score": f"{first.score:.2f}",
-        "Gleason": first.gleason.label,
-        "mL": f"{first.volume_ml:.2f}",
-        "mm": f"{first.diameter_mm:.0f}",
-        "Mean": f"{first.adc_mean:.0f}",
-        "Side": "left",
-    }
+    cells = lesion_cells(first, result.findings)
+    assert row.pop("Sector").startswith(f"left {first.level} {first.sector}")
+    assert list(row.values()) == [
+        "1",
+        *(cells[name] for name in ("diameter", "score", "gleason")),
+        *[MISSING] * 2,
+    ]
     assert "simulated" in analysed.ui.warningLabel.text
-    assert "unvalidated estimate" in analysed.ui.legendLabel.text
+    assert "* Unvalidated estimate" in analysed.ui.legendLabel.text
     assert "on the CPU" in analysed.ui.modelLabel.text
 
 
@@ -57,7 +56,7 @@ def test_left_and_right_survive_from_file_to_table_to_view(window, phantom, tmp_
     window.run()
     window.click_row(0)
     axial, lesion = window.views["Red"], window.result.findings.lesion(1)
-    assert window.rows()[0]["Side"] == side
+    assert window.rows()[0]["Sector"].startswith(side)
     assert (centre_of(axial)[0] < 0) == (side == "left")
     drawn = drawn_in(axial, lesion.colour)
     drawn = drawn[np.abs(drawn - 240).max(axis=1) < 60]
@@ -74,17 +73,23 @@ def test_the_slider_filters_table_and_segments_without_the_network(shown, monkey
     everything = shown.result.findings.lesions
     assert len(shown.rows()) == len(visible_segments(shown.result.lesions_node)) == len(everything)
     lenient = shown.ui.accuracyLabel.text
-    shown.ui.slider.value = 0
+    shown.result.set_operating_point(threshold=everything[0].score)
+    shown.settle()
     findings = shown.result.findings
     assert [row["#"] for row in shown.rows()] == [str(lesion.id) for lesion in findings.shown]
     assert len(visible_segments(shown.result.lesions_node)) == len(findings.shown) < len(everything)
     assert lenient != shown.ui.accuracyLabel.text
-    assert "of 7 lesions" in shown.ui.accuracyLabel.text
+    assert not shown.ui.accuracyLabel.visible
+    shown.click("accuracyButton")
+    assert shown.ui.accuracyLabel.visible
+    assert f"of {findings.calibration.lesions} lesions" in shown.ui.accuracyLabel.text
+    shown.click("accuracyButton")
 
 
 def test_an_empty_table_does_not_read_as_healthy(shown):
     shown.result.set_operating_point(threshold=1.0)
     shown.settle()
+    shown.reach("emptyLabel")
     assert shown.rows() == []
     assert shown.ui.emptyLabel.visible
     assert shown.ui.emptyLabel.text == "No candidate at this setting; this does not exclude cancer"
@@ -102,8 +107,8 @@ def test_volumes_are_preselected_only_when_their_names_are_clear(window, phantom
     for name in ("3 t2_tse_sag", "4 t2_tse_tra", "ep2d_diff_ADC", "dADC repeat"):
         load(phantom.adc, tmp_path, name)
     window.settle()
-    assert window.ui.t2wSelector.currentNode().GetName() == "4 t2_tse_tra"
-    assert window.ui.adcSelector.currentNode() is None
+    assert window.ui.t2wSelector.currentText == "4 t2_tse_tra"
+    assert window.ui.adcSelector.currentText == "None"
 
 
 def test_the_selection_counts_and_an_error_names_its_cause(window, phantom, tmp_path):
@@ -113,12 +118,12 @@ def test_the_selection_counts_and_an_error_names_its_cause(window, phantom, tmp_
     window.pick("adcSelector", first)
     window.run()
     assert "swapped" in window.ui.errorLabel.text
-    assert not window.ui.findingsSection.visible
+    assert not window.ui.pages.isTabEnabled(2)
     window.pick("t2wSelector", first)
     window.pick("adcSelector", second)
     window.run()
     assert not window.ui.errorLabel.visible
-    assert window.rows()[0]["Side"] == "left"
+    assert window.rows()[0]["Sector"].startswith("left")
 
 
 def test_cancel_stops_the_process_and_leaves_the_earlier_result(analysed, processes, scratch):

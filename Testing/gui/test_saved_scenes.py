@@ -39,7 +39,7 @@ def test_a_scene_of_version_0_2_0_opens_whole(window, tmp_path):
     assert findings.gland_edited
     ui = window.ui
     assert (ui.psaEdit.text, ui.slider.value, ui.zonesBox.checked) == ("6.5", 0.5, True)
-    assert window.rows()[0]["#"] == "1 •"
+    assert min(row["PI-RADS"] for row in window.rows()) == "2"
     assert len(placed_points(window.result.record)) == 1
     assert len(drawn_in(window.views["ProstAttentionT2w"], findings.lesion(1).colour)) > 100
 
@@ -51,8 +51,8 @@ def saved_text(bundle):
 
 def reopen_in_a_new_session(window, bundle):
     assert slicer.mrmlScene.WriteToMRB(str(bundle))
-    dicom_links._opened.clear()
-    record._batch_folders.clear()
+    dicom_links.forget_files()
+    record.forget_batch_folders()
     assert slicer.mrmlScene.ReadFromMRB(str(bundle), True)
     window.settle()
 
@@ -85,7 +85,8 @@ def test_a_scene_holds_no_path_and_exports_dicom_once_the_study_is_known(
     assert before != [lesion.image_number for lesion in result.findings.lesions]
     save_and_reopen(tmp_path / "scene.mrb")
     window.settle()
-    assert "Doe" not in saved_text(tmp_path / "scene.mrb")
+    for trace in ("Doe", "ller", "0042-PRIVATE", "2024-01-31"):
+        assert trace not in saved_text(tmp_path / "scene.mrb")
     assert window.ui.dicomButton.enabled
 
     reopen_in_a_new_session(window, tmp_path / "scene.mrb")
@@ -102,20 +103,13 @@ def test_a_scene_holds_no_path_and_exports_dicom_once_the_study_is_known(
     assert (tmp_path / "out" / "seg.dcm").is_file()
 
 
-@pytest.fixture
-def batch(tmp_path):
-    """A cohort and its results, written by version 0.2.0."""
-    folder = shutil.copytree(RELEASED / "batch-0.2.0", tmp_path / "Doe Jane")
-    return folder / "cohort", folder / "results"
-
-
 def test_a_review_in_a_reopened_scene_goes_back_into_its_batch(window, batch, tmp_path):
     window.logic.open_batch_exam(*batch, "study").review(1, note="later")
     reopen_in_a_new_session(window, tmp_path / "scene.mrb")
     for trace in ("Doe", "study T2w", "Sequence A"):
         assert trace not in saved_text(tmp_path / "scene.mrb")
-    window.click("saveReviewButton")
-    assert "open this exam from the batch again" in window.ui.exportLabel.text
+    window.widget.exit()
+    assert "open this exam from the batch again" in window.ui.unsavedLabel.text
     window.logic.open_batch_exam(*batch, "study").save_to_batch()
     assert load_result(batch[1] / "study").findings.lesion(1).review.note == "later"
 

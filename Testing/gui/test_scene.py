@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from ProstAttentionLib import save_result
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
 from ProstAttentionLib.results.review import Review
+from ProstAttentionLib.results.segments import pirads_colour
 from support.images import array, moved
 from support.scene import (
     centre_of,
@@ -107,7 +108,7 @@ def test_a_scene_of_format_1_opens(window, tmp_path):
     )
     window.settle()
     assert window.result.findings.lesion(1).review == Review("accepted", 4, 2, "Größe <5; ok")
-    assert (window.rows()[0]["Side"], window.ui.slider.value) == ("left", 0.5)
+    assert (window.rows()[0]["Sector"][:4], window.ui.slider.value) == ("left", 0.5)
 
 
 def test_closing_the_scene_during_a_run_stops_it_and_the_module_works_on(analysed):
@@ -173,7 +174,7 @@ def test_slicer_reads_the_segmentation_and_targets_that_run_writes(phantom, resu
             slicer.util.arrayFromSegmentBinaryLabelmap(node, segment_id, t2w), expected
         )
     segment, lesion = node.GetSegmentation().GetSegment("lesion-1"), result.findings.lesion(1)
-    assert np.array(segment.GetColor()) * 255 == pytest.approx(lesion.colour, abs=0.1)
+    assert np.array(segment.GetColor()) * 255 == pytest.approx(pirads_colour(lesion), abs=0.1)
     entry = slicer.vtkSlicerTerminologyEntry()
     assert slicer.modules.terminologies.logic().DeserializeTerminologyEntry(
         segment.GetTerminology(), entry
@@ -189,9 +190,8 @@ def test_the_manuals_console_example_runs_without_a_main_window(
     window, study, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(window.application, "_layout_manager", None)
-    example = re.search(
-        r"```python\n(.*?)```", (ROOT / "docs/scripting.md").read_text(), re.DOTALL
-    )[1]
+    manual = (ROOT / "docs/scripting.md").read_text()
+    example = "".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:2])
     exec(example.replace("/data/study", str(study)).replace("/data/out", str(tmp_path)), {})
     assert {"report.html", "seg.dcm", "result.json"} <= {path.name for path in tmp_path.iterdir()}
 

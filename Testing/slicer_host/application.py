@@ -8,13 +8,13 @@ from pathlib import Path
 
 import slicer
 import vtk
-from PyQt5.QtCore import QObject, pyqtSignal
+from PyQt5.QtCore import QObject, QSettings, pyqtSignal
 
-from slicer_host import packaging, pythonqt, scripted_module, widgets
+from slicer_host import main_window, packaging, pythonqt, scripted_module, widgets
 from slicer_host.views import LayoutManager
 
 _LOGICS = {
-    "Colors": "vtkMRMLColorLogic",
+    "Colors": "vtkSlicerColorLogic",
     "Volumes": "vtkSlicerVolumesLogic",
     "Cameras": "vtkSlicerCamerasModuleLogic",
     "Terminologies": "vtkSlicerTerminologiesModuleLogic",
@@ -40,12 +40,16 @@ class Application(QObject):
     def processEvents(self):
         pythonqt.application.processEvents()
 
+    def topLevelWidgets(self):
+        return pythonqt.application.topLevelWidgets()
+
     def testingEnabled(self):
         return True
 
     def _create_main_window(self):
         """Slicer does this after it has created the modules, and before start-up is completed."""
         self._layout_manager = LayoutManager(self._logic)
+        return main_window.MainWindow(self._layout_manager)
 
 
 def start(folder: Path):
@@ -58,9 +62,10 @@ def start(folder: Path):
     logic.SetViewLogics(vtk.vtkCollection())
     _enable_scene_bundles(scene, folder)
     scene.AddNode(slicer.vtkMRMLCrosshairNode())
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_hierarchy_item)
     slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
 
-    slicer.modules = types.SimpleNamespace()
+    slicer.modules = types.SimpleNamespace(sampledata=None, sampleDataSources={})
     for name, class_name in _LOGICS.items():
         module_logic = getattr(slicer, class_name)()
         module_logic.SetMRMLApplicationLogic(logic)
@@ -70,11 +75,23 @@ def start(folder: Path):
             slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda it=module_logic: it)
         )
 
+    pythonqt.application.setOrganizationName("host")
+    QSettings.setDefaultFormat(QSettings.IniFormat)
+    QSettings.setPath(QSettings.IniFormat, QSettings.UserScope, str(folder))
     application = Application(logic)
     slicer.app = pythonqt.Wrapped(application)
     _provide_python_modules()
     _provide_python_slicer(folder)
     return application
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_hierarchy_item(scene, _event, node):
+    """Do what qSlicerSubjectHierarchyPluginLogic does."""
+    if not scene.IsClosing() and not node.IsA("vtkMRMLSubjectHierarchyNode"):
+        tree = scene.GetSubjectHierarchyNode()
+        if item := tree.GetItemByDataNode(node):
+            tree.RemoveItem(item, False, False)
 
 
 def _enable_scene_bundles(scene, folder):
@@ -88,6 +105,7 @@ def _enable_scene_bundles(scene, folder):
 def _provide_python_modules():
     qt = sys.modules["qt"] = pythonqt.build_qt_module()
     qt.QUiLoader = widgets.QUiLoader
+    sys.modules["SampleData"] = main_window
     i18n = types.ModuleType("slicer.i18n")
     i18n.tr, i18n.translate = (lambda text: text), (lambda _context, text: text)
     modules = {"i18n": i18n, "packaging": packaging, "ScriptedLoadableModule": scripted_module}

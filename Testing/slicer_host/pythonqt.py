@@ -11,6 +11,10 @@ import types
 from PyQt5 import QtCore, QtGui, QtWidgets
 
 application = QtWidgets.QApplication.instance() or QtWidgets.QApplication(["host"])
+application.setStyle("Fusion")
+_font = application.font()
+_font.setPixelSize(12)
+application.setFont(_font)
 slot_errors = []
 
 

@@ -13,6 +13,7 @@ _MANAGERS = {
     slicer.vtkMRMLSliceViewDisplayableManagerFactory: (
         "vtkMRMLSegmentationsDisplayableManager2D",
         "vtkMRMLMarkupsDisplayableManager",
+        "vtkMRMLColorLegendDisplayableManager",
     ),
     slicer.vtkMRMLThreeDViewDisplayableManagerFactory: (
         "vtkMRMLCameraDisplayableManager",
@@ -80,6 +81,7 @@ class LayoutManager:
 
     def __init__(self, application_logic):
         self._application_logic, self._views = application_logic, {}
+        self._on_change = lambda _number: None
         for factory, names in _MANAGERS.items():
             factory.GetInstance().SetMRMLApplicationLogic(application_logic)
             for name in names:
@@ -98,9 +100,11 @@ class LayoutManager:
 
     def setLayout(self, number):
         node = self._logic.GetLayoutNode()
-        is_known = node.IsLayoutDescription(number)
+        before, is_known = self.layout, node.IsLayoutDescription(number)
         node.SetViewArrangement(number if is_known else node.SlicerLayoutConventionalView)
         self._visible_views()
+        if self.layout != before:
+            self._on_change(self.layout)
 
     def _visible_views(self):
         description = self._logic.GetLayoutNode().GetLayoutDescription(self.layout)

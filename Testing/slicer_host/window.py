@@ -1,6 +1,7 @@
 """The module's panel beside the views, driven as a user would drive it."""
 
 import importlib
+import re
 import time
 import types
 from pathlib import Path
@@ -11,14 +12,13 @@ from PIL import Image
 from PyQt5.QtCore import QPoint, Qt
 from PyQt5.QtGui import QImage
 from PyQt5.QtTest import QTest
-from PyQt5.QtWidgets import QFileDialog, QVBoxLayout, QWidget
+from PyQt5.QtWidgets import QApplication, QFileDialog
 
 from slicer_host import application
 from slicer_host.pythonqt import Wrapped, unwrap
 from slicer_host.segment_editor import SegmentEditor
 
 MODULE_FILE = Path(__file__).parents[2] / "ProstAttention" / "ProstAttention.py"
-_PANEL_WIDTH = 470
 
 
 class Window:
@@ -27,20 +27,19 @@ class Window:
         self.entry = importlib.import_module(MODULE_FILE.stem)
         slicer.modules.prostattention = types.SimpleNamespace(path=str(MODULE_FILE))
         self.entry.ProstAttention(slicer.modules.prostattention)
-        self.application._create_main_window()
+        self.main = self.application._create_main_window()
         layouts = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
         # Slicer returns to the layout of its last session now, if it knows it.
         self.layouts_at_start = layouts.GetLayoutIndices()
         self.application.startupCompleted.emit()
-        self.panel = QWidget()
-        QVBoxLayout(self.panel).setContentsMargins(0, 0, 0, 0)
-        self.panel.setFixedWidth(_PANEL_WIDTH)
-        self.panel.setStyleSheet("font-size: 12px")
+        self.panel = self.main.panel
         self.widget = self.entry.ProstAttentionWidget(Wrapped(self.panel))
         self.editor = SegmentEditor(self.widget.exit)
         self.widget.setup()
         self.widget.enter()
-        self.panel.show()
+        self.main.show()
+        self.main.activateWindow()
+        QTest.qWaitForWindowActive(self.main)
         self.ui, self.logic = self.widget.ui, self.widget.logic
 
     @property
@@ -52,13 +51,33 @@ class Window:
         return self.logic.result_for(self.logic.selected("T2w"))
 
     def settle(self):
-        QTest.qWait(100)
+        QTest.qWait(80)
+
+    def reach(self, name):
+        """Go to the page that has a widget, open its section, and return it."""
+        widget, pages = unwrap(getattr(self.ui, name)), unwrap(self.ui.pages)
+        for index in range(pages.count()):
+            if pages.widget(index).isAncestorOf(widget):
+                assert pages.isTabEnabled(index), f"the page of {name} is closed"
+                pages.setCurrentIndex(index)
+        if unwrap(self.ui.researchSection).isAncestorOf(widget):
+            self.ui.researchSection.collapsed = False
+        QTest.qWait(1)
+        return widget
+
+    @property
+    def page(self):
+        return self.ui.pages.tabText(self.ui.pages.currentIndex)
+
+    def press(self, *keys):
+        """Press keys such as "4" or "Shift+X", wherever the focus is."""
+        for key in keys:
+            modifier = Qt.ShiftModifier if key.startswith("Shift+") else Qt.NoModifier
+            QTest.keyClick(QApplication.focusWidget() or self.main.view, key[-1].lower(), modifier)
 
     def click(self, name, folder=None):
         """Click a button or a check box, and answer any file dialog with `folder`."""
-        button = unwrap(getattr(self.ui, name))
-        self.ui.examSection.collapsed = False
-        QTest.qWait(1)
+        button = self.reach(name)
         assert button.isVisible(), f"{name} is hidden"
         assert button.isEnabled(), f"{name} is disabled"
         answer = mock.Mock(return_value=str(folder or ""))
@@ -67,7 +86,7 @@ class Window:
 
     def choose(self, name, text, folder=None):
         """Pick the entry of a combo box that starts with `text`."""
-        box = unwrap(getattr(self.ui, name))
+        box = self.reach(name)
         row = box.findText(text, Qt.MatchStartsWith)
         assert row >= 0, f"{name} has no {text}"
         box.setCurrentIndex(row)
@@ -77,28 +96,29 @@ class Window:
     def pick(self, name, volume):
         """Pick a volume in a selector."""
         self.settle()
-        box = unwrap(getattr(self.ui, name))._box
-        row = box.findData(volume.GetID())
+        box = self.reach(name)
+        row = box.findText(rf"^(.*: )?{re.escape(volume.GetName())}$", Qt.MatchRegularExpression)
         assert row >= 0, f"{name} does not offer {volume.GetName()}"
         box.setCurrentIndex(row)
         box.activated.emit(row)
 
     def offered(self, name):
         """Return the names in a selector's list."""
-        box = unwrap(getattr(self.ui, name))._box
+        box = unwrap(getattr(self.ui, name))
         return [box.itemText(row) for row in range(1, box.count())]
 
     def background(self, view_name):
         return self.views[view_name].logic.GetBackgroundLayer().GetVolumeNode()
 
     def type_into(self, name, text):
-        line = unwrap(getattr(self.ui, name))
+        line = self.reach(name)
+        line.setFocus()
         line.selectAll()
         QTest.keyClicks(line, text)
         QTest.keyClick(line, Qt.Key_Return)
 
     def click_row(self, row):
-        table = unwrap(self.ui.lesionTable)
+        table = self.reach("lesionTable")
         centre = table.visualItemRect(table.item(row, 1)).center()
         QTest.mouseClick(table.viewport(), Qt.LeftButton, pos=centre)
 
@@ -110,15 +130,15 @@ class Window:
 
     def wait_until_idle(self, button="cancelButton"):
         deadline = time.monotonic() + 120
-        while getattr(self.ui, button).visible:
+        while not unwrap(getattr(self.ui, button)).isHidden():
             assert time.monotonic() < deadline, "the analysis did not end"
             QTest.qWait(5)
 
-    def rows(self):
-        """Return the lesion table's rows, each by the first line of its column's heading."""
-        table = unwrap(self.ui.lesionTable)
+    def rows(self, table="lesionTable"):
+        """Return a table's rows, each by the first word of its column's heading."""
+        table = unwrap(getattr(self.ui, table))
         names = [
-            table.horizontalHeaderItem(c).text().split("\n")[0] for c in range(table.columnCount())
+            table.horizontalHeaderItem(c).text().split()[0] for c in range(table.columnCount())
         ]
         return [
             {name: table.item(row, column).text() for column, name in enumerate(names)}
@@ -127,9 +147,7 @@ class Window:
 
     def screenshot(self, path):
         self.settle()
-        self.panel.resize(_PANEL_WIDTH, max(960, self.panel.heightForWidth(_PANEL_WIDTH)))
-        self.settle()
-        grabbed = self.panel.grab().toImage().convertToFormat(QImage.Format_RGBA8888)
+        grabbed = self.main.scroll_area.grab().toImage().convertToFormat(QImage.Format_RGBA8888)
         size = (grabbed.width(), grabbed.height())
         panel = Image.frombytes("RGBA", size, grabbed.bits().asstring(grabbed.byteCount()))
         side = panel.height // 2

@@ -1,5 +1,7 @@
 """Makes a record's nodes look as its findings and switches say."""
 
+from typing import TypeAlias
+
 import slicer
 
 from ProstAttentionLib.imaging.gleason import GleasonGroup
@@ -7,6 +9,9 @@ from ProstAttentionLib.results.result import Lesion
 from ProstAttentionLib.results.review import Verdict
 from ProstAttentionLib.results.segments import lesion_segment
 from ProstAttentionLib.results.wording import is_partly_unassessed
+from ProstAttentionSlicer.display.heat_map import style_heat_map
+from ProstAttentionSlicer.scene import selection
+from ProstAttentionSlicer.scene.hierarchy import same_study
 from ProstAttentionSlicer.scene.record import Record, Role, Switch
 from ProstAttentionSlicer.scene.result_nodes import (
     GLEASON_MAP_IDS,
@@ -17,16 +22,17 @@ from ProstAttentionSlicer.scene.result_nodes import (
 from ProstAttentionSlicer.scene.segmentations import describe, segment_ids
 from ProstAttentionSlicer.scene.volumes import VolumeNode
 
+Layers: TypeAlias = slicer.vtkMRMLSliceCompositeNode
+
 _SEGMENTATIONS = (Role.GLAND, Role.LESIONS, Role.MAPS)
-_HEAT_MAP_FROM_PERCENT = 10
 
 
 def listed_lesions(record: Record) -> list[Lesion]:
-    """Return the shown lesions that pass the filter. It never hides the reader's work."""
-    filtering = record.is_on(Switch.SIGNIFICANT_ONLY)
+    """List by number the shown lesions that pass the filter. It spares the reader's work."""
+    findings, filtering = record.findings, record.is_on(Switch.SIGNIFICANT_ONLY)
     return [
         lesion
-        for lesion in record.findings.shown
+        for lesion in (*findings.reported, *findings.rejected)
         if not filtering or lesion.gleason is not GleasonGroup.GS_3_3 or lesion.is_readers_work
     ]
 
@@ -42,12 +48,7 @@ def apply_style(record: Record) -> None:
     for zone in ZONE_IDS.values():
         if zone in segment_ids(record[Role.MAPS]):
             maps.SetSegmentVisibility2DFill(zone, False)
-    heat = record[Role.PROBABILITY].GetDisplayNode()
-    heat.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
-    heat.SetAutoWindowLevel(False)
-    heat.SetWindowLevelMinMax(0, 100)
-    heat.SetThreshold(_HEAT_MAP_FROM_PERCENT, 100)
-    heat.SetApplyThreshold(True)
+    style_heat_map(record[Role.PROBABILITY])
 
 
 def show_lesions(record: Record) -> None:
@@ -56,12 +57,14 @@ def show_lesions(record: Record) -> None:
     listed = {lesion.id for lesion in listed_lesions(record)}
     segments, display = lesion_segments(record), node.GetDisplayNode()
     with slicer.util.NodeModify(display):
+        display.SetVisibility2DFill(record.is_on(Switch.FILL))
         for lesion in findings.lesions:
             if (segment_id := segments.get(lesion.id)) is None:
                 continue
             segment = node.GetSegmentation().GetSegment(segment_id)
             description = lesion_segment(lesion, findings)
-            if segment.GetName() != description.full_name:
+            colour = tuple(round(255 * channel) for channel in segment.GetColor())
+            if (segment.GetName(), colour) != (description.full_name, description.colour):
                 describe(segment, description)
             rejected = lesion.review.verdict is Verdict.REJECTED
             display.SetSegmentVisibility(segment_id, lesion.id in listed)
@@ -72,38 +75,62 @@ def show_lesions(record: Record) -> None:
 
 def show_maps(record: Record) -> None:
     """Show the maps that are switched on, and the part not assessed if it matters."""
+    findings = record.findings
     visible = {
         **dict.fromkeys(ZONE_IDS.values(), record.is_on(Switch.ZONES)),
         **dict.fromkeys(GLEASON_MAP_IDS.values(), record.is_on(Switch.GLEASON_MAP)),
-        NOT_ASSESSED.id: is_partly_unassessed(record.findings),
+        NOT_ASSESSED.id: is_partly_unassessed(findings) and not findings.gland_only,
     }
     for segment_id in visible.keys() & segment_ids(record[Role.MAPS]):
         record[Role.MAPS].GetDisplayNode().SetSegmentVisibility(segment_id, visible[segment_id])
-    _show_overlays(record, is_current=True)
+    show_selected()
 
 
-def show_only(current: Record | None) -> None:
-    """Hide every other result, so that one exam's outlines never lie over another's images."""
+def show_selected() -> None:
+    """Draw only the selected exam's result, and only over that exam's own images."""
+    t2w = selection.selected(Role.T2W)
+    views = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
     for record in Record.all():
-        is_current = current is not None and record.node is current.node
+        is_drawn = bool(t2w) and record[Role.T2W] is t2w and not record.is_on(Switch.HIDE_OVERLAYS)
+        own = [layers for layers in views if is_drawn and _shows_exam(layers, record)]
         for role in (*_SEGMENTATIONS, Role.POINTS):
-            if record[role] and record[role].GetDisplayNode():
-                record[role].GetDisplayNode().SetVisibility(is_current)
-        _show_overlays(record, is_current=is_current)
+            if record[role] and (display := record[role].GetDisplayNode()):
+                display.SetVisibility(is_drawn)
+                if is_drawn:
+                    _keep_to(display, own if own != views else None)
+        _show_in_front(record[Role.PROBABILITY], own if record.is_on(Switch.HEAT_MAP) else [])
+        _show_in_front(record[Role.RADIOMICS], own if record.radiomics_map else [])
 
 
-def _show_overlays(record: Record, *, is_current: bool) -> None:
-    _show_in_front(record[Role.PROBABILITY], on=is_current and record.is_on(Switch.HEAT_MAP))
-    _show_in_front(record[Role.RADIOMICS], on=is_current and bool(record.radiomics_map))
+def _shows_exam(layers: Layers, record: Record) -> bool:
+    volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
+    return volume is None or volume in record.nodes or bool(same_study(volume, record[Role.T2W]))
 
 
-def _show_in_front(volume: VolumeNode | None, *, on: bool) -> None:
+def _keep_to(display: slicer.vtkMRMLDisplayNode, own: list[Layers] | None) -> None:
+    """Draw in some slice views and in the 3D views or, given None, everywhere."""
+    views = []
+    if own is not None:
+        names = {layers.GetLayoutName() for layers in own}
+        slices = slicer.util.getNodesByClass("vtkMRMLSliceNode")
+        views = [view for view in slices if view.GetLayoutName() in names]
+        views += slicer.util.getNodesByClass("vtkMRMLViewNode")
+    # To Slicer, no views means all of them.
+    display.SetVisibility2D(own != [])
+    if list(display.GetViewNodeIDs()) != (ids := [view.GetID() for view in views]):
+        display.SetViewNodeIDs(ids)
+
+
+def _show_in_front(volume: VolumeNode | None, wanted: list[Layers]) -> None:
     if volume is None:
         return
-    volume_id = volume.GetID()
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-        if on:
-            layers.SetForegroundVolumeID(volume_id)
+        is_in_front = layers.GetForegroundVolumeID() == volume.GetID()
+        if layers in wanted and not is_in_front:
+            layers.SetForegroundVolumeID(volume.GetID())
             layers.SetForegroundOpacity(0.55)
-        elif layers.GetForegroundVolumeID() == volume_id:
+        elif is_in_front and layers not in wanted:
             layers.SetForegroundVolumeID(None)
+    # A colour bar follows a view's layers by itself only when the user changes them.
+    if bar := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume):
+        bar.Modified()

@@ -1,6 +1,6 @@
-"""The reading layout: T2w and ADC side by side, then the DWI if there is one, and a 3D view."""
+"""The reading layout: the T2w, ADC, DWI and another series, and a 3D view if there is room."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import slicer
 import vtk
@@ -8,9 +8,19 @@ import vtk
 from ProstAttentionSlicer.display import views
 from ProstAttentionSlicer.scene.volumes import VolumeNode
 
-_WITHOUT_DWI, _WITH_DWI = 7301, 7302
+USUAL_LAYOUT = 7302
+_LAYOUTS = {
+    7301: ("T2w", "ADC"),
+    USUAL_LAYOUT: ("T2w", "ADC", "DWI"),
+    7303: ("T2w", "ADC", "DWI", "Series"),
+    7304: ("T2w", "ADC", "Series"),
+    7305: ("T2w",),
+    7306: ("T2w", "DWI"),
+    7307: ("T2w", "Series"),
+    7308: ("T2w", "DWI", "Series"),
+}
 _VIEW_GROUP = 73
-_ROLES = ("T2w", "ADC", "DWI")
+ROLES = ("T2w", "ADC", "DWI", "Series")
 _LAYOUT_KEY = "ProstAttention.Layout"
 _THREE_D = (
     '<item><view class="vtkMRMLViewNode" singletontag="1">'
@@ -19,7 +29,7 @@ _THREE_D = (
 
 
 def view_name(role: str) -> str:
-    """Return the layout name of the view for `T2w`, `ADC` or `DWI`."""
+    """Return the layout name of the view for one of the `ROLES`."""
     return f"ProstAttention{role}"
 
 
@@ -37,9 +47,10 @@ def _on_node_added(_scene: object, _event: object, node: slicer.vtkMRMLNode) -> 
 
 
 def _add_to(layouts: slicer.vtkMRMLLayoutNode) -> None:
-    top = _row(_slice_view("T2w") + _slice_view("ADC"))
-    for number, bottom in ((_WITHOUT_DWI, _THREE_D), (_WITH_DWI, _slice_view("DWI") + _THREE_D)):
-        description = f'<layout type="vertical" split="true">{top}{_row(bottom)}</layout>'
+    for number, roles in _LAYOUTS.items():
+        items = [*map(_slice_view, roles), _THREE_D][:4]
+        rows = "".join(_row("".join(row)) for row in (items[:2], items[2:]) if row)
+        description = f'<layout type="vertical" split="true">{rows}</layout>'
         layouts.AddLayoutDescription(number, description)
     layouts.AddObserver(vtk.vtkCommand.ModifiedEvent, _keep_out_of_saved_scenes)
 
@@ -47,7 +58,7 @@ def _add_to(layouts: slicer.vtkMRMLLayoutNode) -> None:
 def _keep_out_of_saved_scenes(layouts: slicer.vtkMRMLLayoutNode, _event: object = None) -> None:
     """Note our layout on our view. A Slicer without it would open the scene with no views."""
     number = layouts.GetViewArrangement()
-    is_ours = number in (_WITHOUT_DWI, _WITH_DWI)
+    is_ours = number in _LAYOUTS
     layouts.SetSaveWithScene(not is_ours)
     if (layers := _layers("T2w")) is not None:
         layers.SetAttribute(_LAYOUT_KEY, str(number) if is_ours else None)
@@ -64,7 +75,7 @@ def restore() -> None:
 def _hold_views() -> None:
     """Keep volumes that are loaded later out of views that show an exam, and its outlines."""
     t2w = _layers("T2w")
-    for layers in filter(None, map(_layers, _ROLES)):
+    for layers in filter(None, map(_layers, ROLES)):
         layers.SetDoPropagateVolumeSelection(t2w is None or not t2w.GetBackgroundVolumeID())
 
 
@@ -75,20 +86,27 @@ def _layers(role: str) -> slicer.vtkMRMLSliceCompositeNode | None:
 def is_active() -> bool:
     """Tell whether the reading layout is on screen."""
     manager = slicer.app.layoutManager()
-    return manager is not None and manager.layout in (_WITHOUT_DWI, _WITH_DWI)
+    return manager is not None and manager.layout in _LAYOUTS
 
 
-def show(
-    t2w: VolumeNode, adc: VolumeNode, dwi: VolumeNode | None, centre_lps_mm: Sequence[float]
-) -> None:
+def is_showing(t2w: VolumeNode | None) -> bool:
+    """Tell whether the layout's first view holds a T2w."""
+    layers = _layers("T2w")
+    return bool(t2w and layers and layers.GetBackgroundVolumeID() == t2w.GetID())
+
+
+def show(volumes: Mapping[str, VolumeNode], centre_lps_mm: Sequence[float]) -> None:
     """Switch to the layout, with its views linked, aligned to the T2w and windowed."""
     manager = slicer.app.layoutManager()
     if manager is None:
         return
-    manager.setLayout(_WITH_DWI if dwi else _WITHOUT_DWI)
+    t2w = volumes["T2w"]
+    manager.setLayout(next(key for key, roles in _LAYOUTS.items() if set(roles) == set(volumes)))
+    if layers := _layers("T2w"):
+        layers.SetBackgroundVolumeID(t2w.GetID())
     # The new views get their size from the event loop, and the zoom depends on it.
     slicer.app.processEvents()
-    ours = dict(zip(map(view_name, _ROLES), (t2w, adc, dwi), strict=True))
+    ours = {view_name(role): volumes.get(role) for role in ROLES}
     for logic in views.slice_logics():
         view = logic.GetSliceNode()
         if view.GetLayoutName() in ours:
@@ -97,13 +115,15 @@ def show(
             logic.GetSliceCompositeNode().SetLinkedControl(True)
             logic.GetSliceCompositeNode().SetHotLinkedControl(True)
         # The other layouts' views would otherwise keep the last patient under these outlines.
-        views.show_in_view(logic, ours.get(view.GetLayoutName(), t2w), t2w)
+        volume, plane = ours.get(view.GetLayoutName(), t2w), t2w
+        if volume is not None and view.GetLayoutName() == view_name("Series"):
+            view.SetOrientation(views.acquired_orientation(plane := volume))
+        views.show_in_view(logic, volume, plane)
     _hold_views()
     _keep_out_of_saved_scenes(manager.layoutLogic().GetLayoutNode())
     views.centre_on(centre_lps_mm)
-    for volume in filter(None, (t2w, dwi)):
-        views.window_anatomy(volume, centre_lps_mm)
-    views.window_adc(adc)
+    for role, volume in volumes.items():
+        views.window(volume, centre_lps_mm, is_adc=role == "ADC")
 
 
 def replace_in_view(role: str, old: VolumeNode, new: VolumeNode | None) -> bool:

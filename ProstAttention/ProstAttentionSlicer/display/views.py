@@ -1,10 +1,12 @@
 """Points the slice and 3D views at an exam. Without a main window, all of it does nothing."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import slicer
 
+from ProstAttentionLib.errors import NotAnAdcError
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.output.report.windowing import ADC_WINDOW, window_around_gland
 from ProstAttentionLib.reading.standardise import adc_unit_factor
@@ -22,12 +24,12 @@ def slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
 
 
 def show_in_view(
-    logic: slicer.vtkMRMLSliceLogic, volume: VolumeNode | None, t2w: VolumeNode
+    logic: slicer.vtkMRMLSliceLogic, volume: VolumeNode | None, plane: VolumeNode
 ) -> None:
-    """Show a volume in one view, in the plane of the T2w, zoomed to the size of a prostate."""
+    """Show a volume in one view, in the plane of another, zoomed to the size of a prostate."""
     logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID() if volume else None)
     view = logic.GetSliceNode()
-    view.RotateToVolumePlane(_unwarped(t2w))
+    view.RotateToVolumePlane(_unwarped(plane))
     width, height, _ = view.GetDimensions()
     mm_per_pixel = _FIELD_MM / max(min(width, height), 1)
     view.SetFieldOfView(mm_per_pixel * width, mm_per_pixel * height, view.GetFieldOfView()[2])
@@ -60,19 +62,31 @@ def frame_in_3d(point_lps_mm: Sequence[float]) -> None:
         camera.ResetClippingRange()
 
 
-def window_anatomy(volume: VolumeNode, centre_lps_mm: Sequence[float]) -> None:
-    """Window a T2w or DWI for the tissue around a point."""
+def acquired_orientation(volume: VolumeNode) -> str:
+    """Name the orientation that is nearest to that of a volume's thickest slices."""
+    across = rough_pose(volume)[:3, max((2, 1, 0), key=volume.GetSpacing().__getitem__)]
+    return ("Sagittal", "Coronal", "Axial")[int(np.abs(across).argmax())]
+
+
+def view_centre_mm(name: str) -> list[float] | None:
+    """Return the point in the middle of a slice view, in LPS, if there is such a view."""
+    view = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode")
+    return view and flipped(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3].tolist())
+
+
+def window(volume: VolumeNode, centre_lps_mm: Sequence[float], *, is_adc: bool) -> None:
+    """Give an ADC the fixed window, in its own unit, and another volume that of the tissue."""
+    if is_adc:
+        voxels = np.nan_to_num(slicer.util.arrayFromVolume(volume).astype(np.float32))
+        # A run says what is wrong with an ADC. It can be looked at all the same.
+        with suppress(NotAnAdcError):
+            factor = adc_unit_factor(voxels)
+            _set_window(volume, ADC_WINDOW[0] / factor, ADC_WINDOW[1] / factor)
+            return
     image = world_image(volume)
     around = Grid.of(image).recentred(centre_lps_mm, (40, 40, 5), (2.0, 2.0, 3.0))
-    _set_window(
-        volume, *window_around_gland(np.nan_to_num(around.labels(image).astype(np.float32)))
-    )
-
-
-def window_adc(volume: VolumeNode) -> None:
-    """Give an ADC the fixed window, in whichever unit it has."""
-    factor = adc_unit_factor(np.nan_to_num(slicer.util.arrayFromVolume(volume).astype(np.float32)))
-    _set_window(volume, ADC_WINDOW[0] / factor, ADC_WINDOW[1] / factor)
+    tissue = np.nan_to_num(around.labels(image).astype(np.float32))
+    _set_window(volume, *window_around_gland(tissue))
 
 
 def _unwarped(volume: VolumeNode) -> VolumeNode:

@@ -1,5 +1,6 @@
 """Choosing the exam: a DICOM study, volumes in the scene, or the phantom."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -7,15 +8,19 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Listing
 from ProstAttentionLib.reading.dicom.study import list_study
 from ProstAttentionLib.results.wording import patient_text
-from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.panel.section import Choice, Panel, show_text
+from ProstAttentionSlicer.scene import selection
 from ProstAttentionSlicer.scene.dicom_links import series_of
-from ProstAttentionSlicer.scene.exam import volume_named_like
-from ProstAttentionSlicer.scene.record import Record, Role, derived_volumes
+from ProstAttentionSlicer.scene.exam import input_volumes, volume_named_like
+from ProstAttentionSlicer.scene.hierarchy import same_study, whose
+from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.studies import remarks
+from ProstAttentionSlicer.scene.volumes import VolumeNode
 
 
 class ExamSection:
@@ -23,14 +28,17 @@ class ExamSection:
 
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
-        self._selectors = {"T2w": ui.t2wSelector, "ADC": ui.adcSelector, "DWI": ui.dwiSelector}
+        boxes = {Role.T2W: ui.t2wSelector, Role.ADC: ui.adcSelector, Role.DWI: ui.dwiSelector}
+        # Slicer's own selectors could name the patient only through a node's name, which is saved.
+        self._selectors = {role: Choice(box) for role, box in boxes.items()}
+        self._pickers = (Choice(ui.t2wSeriesBox), Choice(ui.adcSeriesBox))
         self._listing: Listing | None = None
+        self._listed_t2w: VolumeNode | None = None
         self._offered: set[str] = set()
-        for role, selector in self._selectors.items():
-            # Not currentNodeChanged, which also fires whenever the selector's rows change.
-            panel.on(selector, "nodeActivated(vtkMRMLNode*)", partial(self._pick, role))
-        for picker in (ui.t2wSeriesBox, ui.adcSeriesBox):
-            panel.on(picker, "activated(int)", self._load_series)
+        for role, box in boxes.items():
+            panel.on(box, "activated(int)", partial(self._pick, role))
+        for picker in self._pickers:
+            panel.on(picker.box, "activated(int)", self._load_series)
         panel.on(ui.openStudyButton, "clicked()", self._pick_folder)
         panel.on(ui.openFileButton, "clicked()", self._pick_file)
         panel.on(ui.simulateButton, "clicked()", self._simulate)
@@ -38,60 +46,55 @@ class ExamSection:
 
     def forget(self) -> None:
         """Drop what belongs to a scene that has closed."""
-        self._listing = None
+        self._listing = self._listed_t2w = None
         self._offered.clear()
 
     def preselect(self) -> None:
         """Fill each empty selector whose volume is clear from its name, once for each volume."""
-        logic = self._panel.logic
         # A volume that has a result is that exam's, and must not stand in for another's.
-        taken = [record[role] for record in Record.all() for role in (Role.T2W, Role.ADC)]
-        self._offered |= {volume.GetID() for volume in taken if volume}
+        taken = [volume for record in Record.all() for volume in record.nodes]
+        chosen = filter(None, map(selection.selected, self._selectors))
+        self._offered |= {volume.GetID() for volume in (*taken, *chosen)}
         for role in self._selectors:
-            volume = volume_named_like(role) if logic.selected(role) is None else None
+            volume = volume_named_like(role) if selection.selected(role) is None else None
             # With several exams in the scene, a lone DWI may be another patient's.
-            if role == "DWI" and volume_named_like("T2w") is None:
+            if volume is None or (role is Role.DWI and volume_named_like(Role.T2W) is None):
                 continue
-            if volume is not None and volume.GetID() not in self._offered:
+            if volume.GetID() not in self._offered:
                 self._offered.add(volume.GetID())
-                logic.getParameterNode().SetNodeReferenceID(role, volume.GetID())
+                selection.choose(role, volume)
 
     def refresh(self) -> None:
         """Show the selection, and whose exam it is."""
-        ui, logic = self._panel.ui, self._panel.logic
-        hidden = tuple(volume.GetID() for volume in derived_volumes())
+        ui = self._panel.ui
+        rows = [(None, _("None")), *((volume, caption(volume)) for volume in input_volumes())]
         for role, selector in self._selectors.items():
-            if tuple(selector.sortFilterProxyModel().hiddenNodeIDs) != hidden:
-                selector.sortFilterProxyModel().hiddenNodeIDs = list(hidden)
-            selector.setCurrentNode(logic.selected(role))
-        t2w, adc = logic.selected("T2w"), logic.selected("ADC")
+            selector.show(rows, selection.selected(role))
+        t2w, adc = selection.selected(Role.T2W), selection.selected(Role.ADC)
         series = {"T2w": series_of(t2w), "ADC": series_of(adc)}
-        origin = (result := self._panel.result) and result.record.origin
-        whose = _("Exam {name} of the batch").format(name=origin.folder.name) if origin else ""
-        show_text(
-            ui.patientLabel, patient_text(source_of(series["T2w"])) if series["T2w"] else whose
-        )
+        if series["T2w"]:
+            show_text(ui.patientLabel, patient_text(source_of(series["T2w"])))
+        else:
+            show_text(ui.patientLabel, (whose(t2w) or t2w.GetName()) if t2w else "")
         used = [f"{role}: {one.caption}." for role, one in series.items() if one]
         show_text(ui.seriesLabel, "\n".join(remarks("series", t2w, adc) or used))
-        ui.seriesPickers.visible = self._listing is not None
-        ui.layoutButton.enabled = bool(t2w and adc)
+        ui.seriesPickers.visible = self._listing is not None and t2w is self._listed_t2w
+        ui.layoutButton.enabled = t2w is not None
 
-    def _pick(self, role: str) -> None:
-        logic, volume = self._panel.logic, self._selectors[role].currentNode()
+    def _pick(self, role: Role) -> None:
+        logic, volume = self._panel.logic, self._selectors[role].value
         if volume is logic.selected(role):
             return
-        if volume is not None:
-            self._offered.add(volume.GetID())
-        if role != "T2w":
-            logic.getParameterNode().SetNodeReferenceID(role, volume.GetID() if volume else None)
+        if role is not Role.T2W:
+            selection.choose(role, volume)
             return
-        result = logic.result_for(volume)
         # The earlier T2w's ADC stays only while that exam has no result, as when correcting a pick.
-        adc = None if self._panel.result else logic.selected("ADC")
-        others = (result.record[Role.ADC], result.record[Role.DWI]) if result else (adc,)
-        logic.select(volume, *others)
-        self._listing = None
-        if result:
+        adc = None if self._panel.result else logic.selected(Role.ADC)
+        if volume and adc and same_study(volume, adc) is False:
+            adc = None
+        own_adc = selection.partner(volume, Role.ADC)
+        logic.select(volume, own_adc or adc)
+        if own_adc or logic.result_for(volume):
             logic.show_t2w()
 
     def _pick_folder(self) -> None:
@@ -105,33 +108,39 @@ class ExamSection:
         if not study:
             return
         with slicer.util.WaitCursor():
-            self._listing = list_study(Path(study))
+            self._listing, self._listed_t2w = list_study(Path(study)), None
         self._panel.logic.select(None, None)
-        for picker in (self._panel.ui.t2wSeriesBox, self._panel.ui.adcSeriesBox):
-            picker.clear()
-            picker.addItem(_("Automatic"))
-            for label in self._series_numbers():
-                picker.addItem(label)
+        rows = [
+            (None, _("Automatic")),
+            *((one.number, one.caption) for one in self._listing.series),
+        ]
+        for picker in self._pickers:
+            picker.show(rows)
         self._load_series()
 
-    def _series_numbers(self) -> dict[str, int]:
-        return {one.caption: one.number for one in self._listing.series} if self._listing else {}
-
     def _load_series(self) -> None:
-        if self._listing is None:
+        if (listing := self._listing) is None:
             return
-        ui, logic, numbers = self._panel.ui, self._panel.logic, self._series_numbers()
+        logic, (t2w, adc) = self._panel.logic, (picker.value for picker in self._pickers)
         with slicer.util.WaitCursor():
-            opened = logic.open_study(
-                self._listing,
-                t2w_series=numbers.get(ui.t2wSeriesBox.currentText),
-                adc_series=numbers.get(ui.adcSeriesBox.currentText),
-            )
-            self._offered |= {one.GetID() for one in (opened.t2w, opened.adc, opened.dwi) if one}
-            logic.show_reading_layout()
+            try:
+                logic.open_study(listing, t2w_series=t2w, adc_series=adc)
+            except InputError:
+                # The error is shown all the same, beside a T2w on which Gland only can run.
+                with suppress(InputError):
+                    logic.open_study(listing, t2w_series=t2w, gland_only=True)
+                raise
+            finally:
+                self._listed_t2w = logic.selected(Role.T2W)
+                if self._listed_t2w:
+                    logic.show_reading_layout()
 
     def _simulate(self) -> None:
-        self._listing = None
         with slicer.util.WaitCursor():
             self._panel.logic.load_simulated_exam()
             self._panel.logic.show_reading_layout()
+
+
+def caption(volume: VolumeNode) -> str:
+    """Name a volume with its patient and study date."""
+    return ": ".join(filter(None, (whose(volume), volume.GetName())))

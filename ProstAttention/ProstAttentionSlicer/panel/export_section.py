@@ -1,10 +1,9 @@
-"""The export buttons, and Add to cohort."""
+"""The report as text, and the export buttons."""
 
 import itertools
 from collections.abc import Collection
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 import qt
 import slicer
@@ -12,8 +11,9 @@ from slicer.i18n import tr as _
 
 from ProstAttentionLib.errors import ExportError
 from ProstAttentionLib.output.exports import DICOM_EXPORTS, EXPORT_FILES
-from ProstAttentionSlicer.panel.section import Panel, show_text
+from ProstAttentionSlicer.panel.section import Page, Panel, show_text
 from ProstAttentionSlicer.scene.dicom_links import series_of
+from ProstAttentionSlicer.scene.result import SceneResult
 
 
 class ExportSection:
@@ -21,42 +21,45 @@ class ExportSection:
 
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
-        self._folders: dict[str, str] = {}
-        self._record_node: object = None
         for button, exports in (
             (ui.reportButton, {"report"}),
+            (ui.textButton, {"text"}),
             (ui.dicomButton, DICOM_EXPORTS),
             (ui.targetsButton, {"targets"}),
             (ui.exportAllButton, None),
         ):
             panel.on(button, "clicked()", partial(self._export, exports), ui.exportLabel)
-        panel.on(ui.cohortButton, "clicked()", self._add_to_cohort, ui.exportLabel)
+        panel.on(ui.copyButton, "clicked()", self.copy, ui.exportLabel)
+        panel.on(ui.namePatientBox, "toggled(bool)", lambda: None)
 
     def refresh(self) -> None:
-        """Offer what this exam allows."""
+        """Show the text, and offer what this exam allows."""
         ui, result = self._panel.ui, self._panel.result
-        ui.exportSection.visible = result is not None
         ui.dicomButton.enabled = self._has_dicom()
-        ui.noDicomLabel.visible = not self._has_dicom()
-        record_node = result and result.record.node
-        if record_node is not self._record_node:
-            # A confirmation holds for one exam only.
-            self._record_node = record_node
-            ui.glandCheckedBox.checked = ui.restNegativeBox.checked = False
+        ui.noDicomLabel.visible = not ui.dicomButton.enabled
+        if result is None or self._panel.page is not Page.REPORT:
             show_text(ui.exportLabel, "")
+        elif (text := self._text(result)) != ui.reportText.plainText:
+            # What was copied or exported is no longer this report.
+            ui.reportText.plainText = text
+            show_text(ui.exportLabel, "")
+
+    def copy(self) -> None:
+        """Put the report on the clipboard."""
+        if result := self._panel.result:
+            self._panel.page = Page.REPORT
+            qt.QApplication.clipboard().setText(self._text(result))
+            show_text(self._panel.ui.exportLabel, _("The report is on the clipboard."))
+
+    def _text(self, result: SceneResult) -> str:
+        return result.report_text(name_patient=self._panel.ui.namePatientBox.checked)
 
     def _has_dicom(self) -> bool:
         return series_of(self._panel.logic.selected("T2w")) is not None
 
-    def _ask_folder(self, title: str) -> Path | None:
-        start = self._folders.get(title, "")
-        folder = qt.QFileDialog.getExistingDirectory(self._panel.ui.exportLabel, title, start)
-        self._folders[title] = folder or start
-        return Path(folder) if folder else None
-
     def _export(self, exports: Collection[str] | None) -> None:
         ui, result = self._panel.ui, self._panel.result
-        if result is None or (parent := self._ask_folder(_("Export into"))) is None:
+        if result is None or (parent := self._panel.ask_folder(_("Export into"))) is None:
             return
         if exports is None:
             exports = set(EXPORT_FILES) - (set() if self._has_dicom() else DICOM_EXPORTS)
@@ -70,15 +73,3 @@ class ExportSection:
         except ExportError as error:
             text = f"{error}\n{text}"
         show_text(ui.exportLabel, text)
-
-    def _add_to_cohort(self) -> None:
-        ui, result = self._panel.ui, self._panel.result
-        if result is None or (cohort := self._ask_folder(_("Cohort folder"))) is None:
-            return
-        with slicer.util.WaitCursor():
-            folder = result.add_to_cohort(
-                cohort,
-                gland_checked=ui.glandCheckedBox.checked,
-                rest_negative=ui.restNegativeBox.checked,
-            )
-        show_text(ui.exportLabel, _("Saved in {folder}").format(folder=folder))

@@ -9,8 +9,8 @@ from slicer.i18n import tr as _
 
 from ProstAttentionLib.model.operating_point import FrocCurve, OperatingPoint
 
-_WIDTH, _HEIGHT = 190, 128
-_LEFT, _TOP, _RIGHT, _BOTTOM = 34, 16, 184, 100
+_WIDTH, _HEIGHT = 132, 62
+_LEFT, _TOP, _RIGHT, _BOTTOM = 28, 4, 127, 49
 _SHARPNESS = 2
 
 
@@ -20,7 +20,7 @@ def froc_pixmap(curve: FrocCurve, point: OperatingPoint, widest_rate: float) -> 
     found = curve.measured(point.threshold).found / max(curve.lesions, 1)
     with _painting(pixmap) as painter:
         painter.setBrush(qt.QBrush(qt.QColor("#d55e00")))
-        painter.drawEllipse(_x(point.fp_per_patient / widest_rate) - 4, _y(found) - 4, 8, 8)
+        painter.drawEllipse(_x(point.fp_per_patient / widest_rate) - 3, _y(found) - 3, 6, 6)
     pixmap.setDevicePixelRatio(_SHARPNESS)
     return pixmap
 
@@ -65,17 +65,16 @@ def _y(share: float) -> int:
 
 def _draw_axes(painter: qt.QPainter, widest_rate: float) -> None:
     font = qt.QFont()
-    font.setPixelSize(10)
+    font.setPixelSize(9)
     painter.setFont(font)
     painter.setPen(qt.QColor("#333333"))
     painter.drawLine(_LEFT, _TOP, _LEFT, _BOTTOM)
     painter.drawLine(_LEFT, _BOTTOM, _RIGHT, _BOTTOM)
     for left, baseline, text in (
-        (_LEFT, _TOP - 5, _("Lesions found")),
-        (2, _TOP + 4, "100%"),
-        (14, _BOTTOM + 2, "0%"),
-        (_LEFT - 2, _BOTTOM + 11, "0"),
-        (_RIGHT - 8, _BOTTOM + 11, f"{widest_rate:g}"),
-        (_LEFT + 6, _BOTTOM + 23, _("False positives per patient")),
+        (1, _TOP + 6, "100%"),
+        (1, (_TOP + _BOTTOM) // 2 + 5, _("found")),
+        (_LEFT - 2, _BOTTOM + 10, "0"),
+        (_LEFT + 14, _BOTTOM + 10, _("false positives")),
+        (_RIGHT - 7, _BOTTOM + 10, f"{widest_rate:g}"),
     ):
         painter.drawText(left, baseline, text)

@@ -1,5 +1,6 @@
 """Choosing the model and device, and running with progress and Cancel."""
 
+from functools import partial
 from pathlib import Path
 
 import qt
@@ -7,13 +8,15 @@ from slicer.i18n import tr as _
 
 from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.model.network import Device
+from ProstAttentionLib.results.wording import alignment_text
 from ProstAttentionSlicer.logic import Run
-from ProstAttentionSlicer.panel.section import Panel
+from ProstAttentionSlicer.panel.section import Choice, Page, Panel, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.scene.result_nodes import build_surfaces
+from ProstAttentionSlicer.settings import Setting
 
 _POLL_MS = 15
-_BUNDLED_ROW, _BROWSE_ROW, _CHOSEN_ROW = range(3)
+_BROWSE = object()
 
 
 class RunSection:
@@ -22,43 +25,51 @@ class RunSection:
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
         self.watch = Watch(ui.progressBar, _POLL_MS)
-        panel.on(ui.runButton, "clicked()", self._start)
+        self._model, self._device = Choice(ui.modelBox), Choice(ui.deviceBox)
+        panel.on(ui.runButton, "clicked()", partial(self._start, gland_only=False))
+        panel.on(ui.glandOnlyButton, "clicked()", partial(self._start, gland_only=True))
         panel.on(ui.cancelButton, "clicked()", self.watch.cancel)
         panel.on(ui.modelBox, "activated(int)", self._pick_model)
-        panel.on(ui.deviceBox, "activated(int)", self._pick_device)
+        panel.on(ui.deviceBox, "activated(int)", lambda: Setting.DEVICE.write(self._device.value))
 
     def refresh(self) -> None:
-        """Show the choices, and whether an analysis is under way."""
-        ui, logic, running = self._panel.ui, self._panel.logic, self.watch.process is not None
-        ui.modelBox.removeItem(_CHOSEN_ROW)
-        if model := self._panel.model:
-            ui.modelBox.addItem(Path(model).name)
-        ui.modelBox.currentIndex = _CHOSEN_ROW if model else _BUNDLED_ROW
-        ui.deviceBox.currentIndex = list(Device).index(self._panel.device)
-        ui.runButton.enabled = bool(logic.selected("T2w") and logic.selected("ADC")) and not running
+        """Show the choices, whether an analysis is under way, and what gave the result."""
+        panel, running = self._panel, self.watch.process is not None
+        ui, logic, model = panel.ui, panel.logic, panel.model
+        chosen = [(model, Path(model).name)] if model else []
+        self._model.show([(None, _("Bundled")), (_BROWSE, _("Choose a folder…")), *chosen], model)
+        names = {Device.AUTO: _("Automatic"), Device.CPU: _("CPU"), Device.CUDA: _("GPU (CUDA)")}
+        self._device.show(list(names.items()), panel.device)
+        ui.glandOnlyButton.enabled = bool(logic.selected("T2w")) and not running
+        ui.runButton.enabled = ui.glandOnlyButton.enabled and bool(logic.selected("ADC"))
         ui.cancelButton.visible = ui.progressBar.visible = running
+        text = ""
+        if result := panel.result:
+            used = result.record.findings.model
+            text = _("Model {name} {version}, run on the {device}.").format(
+                name=used.name, version=used.version, device=used.device_name
+            )
+            text = f"{text} {alignment_text(result.record.findings)}".rstrip()
+        show_text(ui.modelLabel, text)
 
     def _pick_model(self) -> None:
-        ui, settings = self._panel.ui, self._panel.logic.getParameterNode()
-        if ui.modelBox.currentIndex == _BUNDLED_ROW:
-            settings.SetParameter("Model", "")
-        elif ui.modelBox.currentIndex == _BROWSE_ROW and (
-            folder := qt.QFileDialog.getExistingDirectory(ui.modelBox, _("Model folder"))
+        if self._model.value is None:
+            Setting.MODEL.write("")
+        elif self._model.value is _BROWSE and (
+            folder := qt.QFileDialog.getExistingDirectory(self._model.box, _("Model folder"))
         ):
-            settings.SetParameter("Model", str(load_model(folder).folder))
+            Setting.MODEL.write(str(load_model(folder).folder))
 
-    def _pick_device(self) -> None:
-        device = list(Device)[self._panel.ui.deviceBox.currentIndex]
-        self._panel.logic.getParameterNode().SetParameter("Device", device)
-
-    def _start(self) -> None:
-        logic = self._panel.logic
-        t2w, adc = logic.selected("T2w"), logic.selected("ADC")
-        run = logic.start(t2w, adc, model=self._panel.model, device=self._panel.device)
-        self.watch.start(run.job, lambda: self._panel.attempt(lambda: self._finish(run)))
+    def _start(self, *, gland_only: bool) -> None:
+        panel = self._panel
+        t2w, adc = panel.logic.selected("T2w"), panel.logic.selected("ADC")
+        run = panel.logic.start(
+            t2w, adc, gland_only=gland_only, model=panel.model, device=panel.device
+        )
+        self.watch.start(run.job, lambda: panel.attempt(lambda: self._finish(run)))
 
     def _finish(self, run: Run) -> None:
         record = self._panel.logic.finish(run, with_surfaces=False).record
         # The slices are drawn first, and the window is not held for both.
         qt.QTimer.singleShot(_POLL_MS, lambda: self._panel.attempt(lambda: build_surfaces(record)))
-        self._panel.ui.examSection.collapsed = True
+        self._panel.picked_id, self._panel.page = None, Page.READ

@@ -1,15 +1,30 @@
-"""What the panel's sections share."""
+"""What the panel's pages and their sections share."""
 
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
 
 import qt
 
 from ProstAttentionLib.errors import InputError, describe
 from ProstAttentionLib.model.network import Device
+from ProstAttentionLib.results.result import Lesion
+from ProstAttentionSlicer.display.appearance import listed_lesions
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.scene.result import SceneResult
+from ProstAttentionSlicer.settings import Setting
+
+
+class Page(IntEnum):
+    """The steps of a read, in the order of their tabs."""
+
+    WORKLIST = 0
+    EXAM = 1
+    READ = 2
+    REPORT = 3
 
 
 class Panel:
@@ -18,7 +33,10 @@ class Panel:
     def __init__(self, ui: qt.QObject, logic: ProstAttentionLogic) -> None:
         self.ui, self.logic = ui, logic
         self.is_refreshing = False
+        self.picked_id: int | None = None
         self.request_refresh: Callable[[], None] = lambda: None
+        self.save_reviews: Callable[[], None] = lambda: None
+        self._folders: dict[str, str] = {}
 
     @property
     def result(self) -> SceneResult | None:
@@ -26,14 +44,42 @@ class Panel:
         return self.logic.result_for(self.logic.selected("T2w"))
 
     @property
+    def picked(self) -> Lesion | None:
+        """The lesion that the reader is on."""
+        listed = listed_lesions(result.record) if (result := self.result) else []
+        return next((lesion for lesion in listed if lesion.id == self.picked_id), None)
+
+    @property
     def model(self) -> str | None:
         """The chosen model's folder, or None for the bundled one."""
-        return self.logic.getParameterNode().GetParameter("Model") or None
+        return Setting.MODEL.read() or None
 
     @property
     def device(self) -> Device:
         """The chosen device."""
-        return Device(self.logic.getParameterNode().GetParameter("Device") or Device.AUTO)
+        return next((one for one in Device if one == Setting.DEVICE.read()), Device.AUTO)
+
+    @property
+    def page(self) -> Page:
+        """The page on show."""
+        return Page(self.ui.pages.currentIndex)
+
+    @page.setter
+    def page(self, page: Page) -> None:
+        self.ui.pages.currentIndex = int(page)
+
+    def pick(self, lesion: Lesion) -> None:
+        """Go to a lesion, in the table and in the views."""
+        self.picked_id = lesion.id
+        if result := self.result:
+            result.centre_on(lesion.id)
+
+    def ask_folder(self, title: str) -> Path | None:
+        """Ask for a folder, starting from the last answer to the same question."""
+        start = self._folders.get(title, "")
+        folder = qt.QFileDialog.getExistingDirectory(self.ui.pages, title, start)
+        self._folders[title] = folder or start
+        return Path(folder) if folder else None
 
     def on(
         self,
@@ -63,6 +109,28 @@ class Panel:
             show_text(label, explain(error))
         finally:
             self.request_refresh()
+
+
+class Choice:
+    """A combo box whose rows stand for values."""
+
+    def __init__(self, box: qt.QComboBox) -> None:
+        self.box = box
+        self._rows: list[tuple[Any, str]] = []
+
+    @property
+    def value(self) -> Any:  # noqa: ANN401
+        """The value of the current row."""
+        return self._rows[self.box.currentIndex][0]
+
+    def show(self, rows: Sequence[tuple[Any, str]], current: object = None) -> None:
+        """Offer values with their texts, and select one, or else the first."""
+        if [text for _value, text in rows] != [text for _value, text in self._rows]:
+            self.box.clear()
+            for _value, text in rows:
+                self.box.addItem(text)
+        self._rows, values = list(rows), [value for value, _text in rows]
+        self.box.currentIndex = values.index(current) if current in values else 0
 
 
 def explain(error: Exception) -> str:

@@ -24,10 +24,12 @@ _UID = "ProstAttention.SeriesUID"
 _NUMBERING = "ProstAttention.Numbering"
 
 _opened: dict[str, Series] = {}
+_studies: dict[str, list[Series]] = {}
 
 
-def link(volume: VolumeNode, series: Series) -> None:
-    """Record that a volume was read from a series."""
+def link(volume: VolumeNode, series: Series, study: Iterable[Series] = ()) -> None:
+    """Record that a volume was read from a series, and which series its study has."""
+    _studies[series.fingerprint] = list(study) or _studies.get(series.fingerprint, [])
     _opened[series.fingerprint] = series
     volume.SetAttribute(_FINGERPRINT, series.fingerprint)
     volume.SetAttribute(_UID, series.identity.series_uid)
@@ -36,6 +38,22 @@ def link(volume: VolumeNode, series: Series) -> None:
 def fingerprint_of(volume: VolumeNode) -> str | None:
     """Return the fingerprint of the series that a volume is linked to."""
     return volume.GetAttribute(_FINGERPRINT)
+
+
+def opened_series(volume: VolumeNode | None) -> Series | None:
+    """Return a volume's series if it was opened in this session, which needs no look at files."""
+    return _opened.get((volume and volume.GetAttribute(_FINGERPRINT)) or "")
+
+
+def study_series(volume: VolumeNode | None) -> list[Series]:
+    """List every series of the study that a volume was opened from in this session."""
+    return _studies.get((volume and volume.GetAttribute(_FINGERPRINT)) or "", [])
+
+
+def forget_files() -> None:
+    """Forget where every series is, as a restart does."""
+    _opened.clear()
+    _studies.clear()
 
 
 def series_of(volume: VolumeNode | None) -> Series | None:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,20 +39,54 @@ def image_pair(t2w: VolumeNode | None, adc: VolumeNode | None) -> ImagePair:
         raise InputError("The T2w or the ADC is not in the scene; choose both and run again.")
     if t2w is adc:
         raise InputError("The same image was given twice; choose the T2w and the ADC.")
-    if {t2w, adc} & set(derived_volumes()):
-        raise InputError("A selected volume was made by ProstAttention; choose the exam's own.")
+    _check_not_derived(t2w, adc)
     t2w_series, adc_series = series_of(t2w), series_of(adc)
     check_roles(t2w_series, adc_series)
     if adc_series and not was_read_as_adc(adc):
         if is_dwi(adc_series):
             raise dwi_given_as_adc(adc_series)
         series_grid(adc_series)
+    notes, choices = remarks("notes", t2w, adc), remarks("series", t2w, adc)
+    return ImagePair(_marked(t2w), world_image(adc), notes, _unmoved_source(t2w), choices)
+
+
+def t2w_alone(t2w: VolumeNode | None) -> ImagePair:
+    """Return a T2w as it lies in the world, for outlining the gland only."""
+    if t2w is None:
+        raise InputError("The T2w is not in the scene; choose it and run again.")
+    _check_not_derived(t2w)
+    check_roles(series_of(t2w), None)
+    return replace(
+        ImagePair.of_t2w(_marked(t2w)),
+        notes=remarks("notes", t2w),
+        source=_unmoved_source(t2w),
+        choices=remarks("series", t2w),
+    )
+
+
+def _check_not_derived(*volumes: VolumeNode) -> None:
+    if set(volumes) & set(derived_volumes()):
+        raise InputError("A selected volume was made by ProstAttention; choose the exam's own.")
+
+
+def _marked(t2w: VolumeNode) -> sitk.Image:
     image = world_image(t2w)
     # Slicer drops a file's metadata on loading, so the demonstration's files are known by name.
     if t2w.GetAttribute(SIMULATED_KEY) or t2w.GetName().startswith("simulated_"):
         image.SetMetaData(SIMULATED_KEY, "true")
-    notes, choices = remarks("notes", t2w, adc), remarks("series", t2w, adc)
-    return ImagePair(image, world_image(adc), notes, _unmoved_source(t2w), choices)
+    return image
+
+
+def input_volumes() -> list[VolumeNode]:
+    """List the scene's volumes that a user may choose as part of an exam."""
+    derived = derived_volumes()
+    return [
+        volume
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        if volume.GetClassName() == "vtkMRMLScalarVolumeNode"
+        and not volume.GetHideFromEditors()
+        and volume not in derived
+    ]
 
 
 def check_against_file(volume: VolumeNode, role: str) -> None:
@@ -83,14 +118,10 @@ def check_against_file(volume: VolumeNode, role: str) -> None:
 def volume_named_like(role: str) -> VolumeNode | None:
     """Return the scene's `T2w`, `ADC` or `DWI`, if exactly one volume's name says that it is."""
     wanted, unwanted = _NAME_PATTERNS[role]
-    derived = derived_volumes()
     matches = [
         volume
-        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        if volume.GetClassName() == "vtkMRMLScalarVolumeNode"
-        and not volume.GetHideFromEditors()
-        and volume not in derived
-        and re.search(wanted, volume.GetName() or "", re.IGNORECASE)
+        for volume in input_volumes()
+        if re.search(wanted, volume.GetName() or "", re.IGNORECASE)
         and not re.search(unwanted, volume.GetName(), re.IGNORECASE)
     ]
     return matches[0] if len(matches) == 1 else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import slicer
 
+from ProstAttentionSlicer.scene.hierarchy import file_exam
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.volumes import flipped, follow
 
@@ -19,6 +20,7 @@ def points_node(record: Record) -> slicer.vtkMRMLMarkupsFiducialNode:
         node.CreateDefaultDisplayNodes()
         node.SetControlPointLabelFormat("P%d")
         follow(node, record[Role.T2W])
+        file_exam(record[Role.T2W], [node])
     return record[Role.POINTS]
 
 

@@ -29,6 +29,8 @@ class Role(StrEnum):
     T2W = "T2w"
     ADC = "ADC"
     DWI = "DWI"
+    OTHER = "Series"
+    """Any further volume that the reader has put into a view."""
     ALIGNED_ADC = "AlignedADC"
     ALIGNED_DWI = "AlignedDWI"
     GLAND = "Gland"
@@ -49,6 +51,8 @@ class Switch(StrEnum):
     HEAT_MAP = "HeatMap"
     GLEASON_MAP = "GleasonMap"
     ZONES = "Zones"
+    FILL = "Fill"
+    HIDE_OVERLAYS = "HideOverlays"
 
 
 class Record:
@@ -139,6 +143,20 @@ class Record:
         self.node.SetParameter("BatchDigest", origin.digest)
 
     @property
+    def is_unsaved(self) -> bool:
+        """Whether it holds work that the batch from which it was opened lacks."""
+        return bool(self.batch_digest and self.node.GetParameter("Unsaved"))
+
+    @is_unsaved.setter
+    def is_unsaved(self, unsaved: bool) -> None:
+        self.node.SetParameter("Unsaved", "yes" if unsaved else "")
+
+    @property
+    def nodes(self) -> list[slicer.vtkMRMLNode]:
+        """The volumes, segmentations and points that it refers to."""
+        return list(dict.fromkeys(filter(None, (self[role] for role in Role))))
+
+    @property
     def radiomics_map(self) -> str:
         """The key of the local map that is shown, or nothing."""
         return self.node.GetParameter("RadiomicsMap")
@@ -154,6 +172,11 @@ class Record:
     def turn(self, switch: Switch, *, on: bool) -> None:
         """Set a switch."""
         self.node.SetParameter(switch.value, "on" if on else "off")
+
+
+def forget_batch_folders() -> None:
+    """Forget which folder each result came from, as a restart does."""
+    _batch_folders.clear()
 
 
 def derived_volumes() -> list[VolumeNode]:

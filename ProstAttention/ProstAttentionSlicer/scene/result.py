@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import slicer
 
-from ProstAttentionLib.batch.reviewing import SavedWithoutExport, save_review, update_tables
+from ProstAttentionLib.batch.reviewing import Origin, SavedWithoutExport, save_review, update_tables
 from ProstAttentionLib.characterisation.radiomics.first_order import FIRST_ORDER
 from ProstAttentionLib.characterisation.radiomics.on_exam import gland_maps
 from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpinion
 from ProstAttentionLib.cohort.adding import add_to_cohort
 from ProstAttentionLib.errors import ExportError, InputError
-from ProstAttentionLib.imaging.exam import Exam
+from ProstAttentionLib.imaging.exam import Dwi, Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import UNGRADED_COLOUR
 from ProstAttentionLib.output.exports import DICOM_EXPORTS, failure_text
+from ProstAttentionLib.output.report.text import report_text
 from ProstAttentionLib.output.result_folder import save_result
+from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.results.result import Findings, Result
 from ProstAttentionLib.results.segments import GLAND_SEGMENT
@@ -31,14 +33,17 @@ from ProstAttentionSlicer.display.radiomics_overlay import write_overlay
 from ProstAttentionSlicer.running import packages
 from ProstAttentionSlicer.scene import result_nodes
 from ProstAttentionSlicer.scene.adc_shift import remember_shift, with_current_shift
-from ProstAttentionSlicer.scene.dicom_links import keep_numbering
-from ProstAttentionSlicer.scene.exam import image_pair
+from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of
+from ProstAttentionSlicer.scene.exam import image_pair, t2w_alone
+from ProstAttentionSlicer.scene.hierarchy import file_exam
 from ProstAttentionSlicer.scene.record import Record, Role, Switch
 from ProstAttentionSlicer.scene.segmentations import (
     change_stamp,
     read_segment,
 )
-from ProstAttentionSlicer.scene.volumes import VolumeNode, linear_parent
+from ProstAttentionSlicer.scene.studies import CONTENT
+from ProstAttentionSlicer.scene.volumes import VolumeNode, linear_parent, world_image
+from ProstAttentionSlicer.settings import Setting
 
 _FILES_UNKNOWN = "A scene does not store where the DICOM files are; open the study again."
 
@@ -49,6 +54,7 @@ class SceneResult:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._measured_at: object = None
+        self._is_as_run = False
         self._last_measured: tuple[object, Result] | None = None
         self._point_opinions: dict[str, tuple[SecondOpinion, ...]] = {}
 
@@ -84,26 +90,47 @@ class SceneResult:
     ) -> None:
         """Move the slider. No network runs."""
         self.follow_edits()
-        self.record.move_slider(self.findings.calibration.choose(fp_per_patient, threshold))
-        display.show_lesions(self.record)
+        findings = self.findings
+        moved = findings.at(fp_per_patient, threshold=threshold)
+        if findings.has_readers_work and moved.shown != findings.shown:
+            # This changes the report. Moving the slider back must not bring back a signature.
+            self._enter(moved)
+        else:
+            self.record.move_slider(moved.operating_point)
+            display.show_lesions(self.record)
 
     def set_psa(self, psa: float | None) -> None:
         """Record the PSA in ng/mL."""
-        self.follow_edits()
-        self.record.findings = replace(self.findings, psa=psa)
+        self._enter(replace(self._current(), psa=psa))
 
     def review(self, lesion_id: int, **entries: Any) -> None:  # noqa: ANN401
-        """Record a lesion's `verdict`, `pirads`, `biopsy_isup` or `note`."""
-        self.follow_edits()
-        findings = self.findings
-        review = replace(findings.lesion(lesion_id).review, **entries)
-        self.record.findings = findings.with_review(lesion_id, review)
-        display.show_lesions(self.record)
+        """Record any fields of a lesion's `Review`, such as `verdict`, `t2w` and `dwi`."""
+        self._enter(self._current().with_entries(lesion_id, **entries))
+
+    def review_exam(self, **entries: Any) -> None:  # noqa: ANN401
+        """Record the exam's `pi_qual`, `index_lesion`, `pirads` or `impression`."""
+        self._enter(self._current().with_exam_review(**entries))
+
+    def reject_undecided(self) -> None:
+        """Reject every shown lesion that has no PI-RADS category."""
+        self._enter(self._current().with_undecided_rejected())
+
+    def sign(self, name: str | None = None) -> None:
+        """Sign the read, by default with the reader's name from the settings."""
+        self._enter(self._current().signed(Setting.READER.read() if name is None else name))
+
+    def report_text(self, *, name_patient: bool = True) -> str:
+        """Return the report as plain text."""
+        series = series_of(self.record[Role.T2W])
+        source = source_of(series) if series else None
+        return report_text(self.findings, source, name_patient=name_patient)
 
     def turn(self, switch: Switch | str, *, on: bool) -> None:
-        """Turn `SignificantOnly`, `HeatMap`, `GleasonMap` or `Zones` on or off."""
+        """Turn one of the `Switch` values, such as `HeatMap` or `HideOverlays`, on or off."""
         self.follow_edits()
         self.record.turn(Switch(switch), on=on)
+        if on and switch != Switch.HIDE_OVERLAYS:
+            self.record.turn(Switch.HIDE_OVERLAYS, on=False)
         if on and switch == Switch.HEAT_MAP:
             self.record.radiomics_map = ""
         display.show_lesions(self.record)
@@ -117,6 +144,7 @@ class SceneResult:
             self._draw_radiomics_map(key, self.to_result())
             # A view has one foreground layer.
             self.record.turn(Switch.HEAT_MAP, on=False)
+            self.record.turn(Switch.HIDE_OVERLAYS, on=False)
         self.record.radiomics_map = key or ""
         display.show_maps(self.record)
 
@@ -162,6 +190,15 @@ class SceneResult:
 
         Returns a sentence if one of the batch's tables could not be updated, or else nothing.
         """
+        try:
+            origin = self.save_without_tables()
+        except SavedWithoutExport as error:
+            update_tables(error.origin)
+            raise
+        return update_tables(origin)
+
+    def save_without_tables(self) -> Origin:
+        """Do the quick part of `save_to_batch`. Updating the tables reads every exam's result."""
         if not self.record.batch_digest:
             raise InputError("This result was not opened from a batch; export it instead.")
         if (origin := self.record.origin) is None:
@@ -169,14 +206,20 @@ class SceneResult:
                 "A scene does not store its batch's folder; open this exam from the batch again, "
                 "which keeps your work, and then save."
             )
+        t2w = self.record[Role.T2W]
+        if t2w and not np.array_equal(np.asarray(linear_parent(t2w)), np.eye(4)):
+            raise InputError(
+                "The T2w is under a transform, so the review would not fit the batch's images; "
+                "take the transform off, or export the review."
+            )
         packages.ensure()
         try:
-            self.record.origin = save_review(self.to_result(), origin)
+            origin = save_review(self.to_result(), origin)
         except SavedWithoutExport as error:
-            self.record.origin = error.origin
-            update_tables(origin)
+            self.record.origin, self.record.is_unsaved = error.origin, False
             raise
-        return update_tables(origin)
+        self.record.origin, self.record.is_unsaved = origin, False
+        return origin
 
     def add_to_cohort(
         self, cohort: Path | str, *, gland_checked: bool = False, rest_negative: bool = False
@@ -197,7 +240,10 @@ class SceneResult:
         result_nodes.write_not_assessed(record, result)
         if record.radiomics_map:
             self._draw_radiomics_map(record.radiomics_map, result)
-        record.findings = result.findings
+        if result.findings.has_readers_work or record.findings.has_readers_work:
+            self._store(result.findings)
+        else:
+            record.findings = result.findings
         show_aligned(record)
         display.show_lesions(record)
         display.show_maps(record)
@@ -210,19 +256,21 @@ class SceneResult:
             with suppress(InputError):
                 self.to_result()
 
-    def take(self, run: Result, adc: VolumeNode) -> None:
+    def take(self, run: Result, adc: VolumeNode | None) -> None:
         """Show a run's result, in place of any earlier one but beside the reader's work on it."""
         record, findings = self.record, run.findings
         new_ids = {lesion.id: lesion.id for lesion in findings.lesions}
         has_earlier = record.is_filled
         with slicer.util.NodeModify(record.node):
-            record[Role.ADC] = adc
             if has_earlier:
                 findings, new_ids = self._clear_for(run)
+            record[Role.ADC] = adc
+            file_exam(record[Role.T2W], record.nodes)
             if not findings.gland_edited or read_segment(self.gland_node, GLAND_SEGMENT.id) is None:
                 findings = replace(findings, gland_edited=run.findings.gland_edited)
                 result_nodes.write_gland(record, run)
             record.findings = findings
+            record.is_unsaved = record.is_unsaved or findings.has_readers_work
             remember_shift(record, findings)
             result_nodes.write_lesions(record, run, findings, new_ids)
             result_nodes.write_maps(record, run)
@@ -232,8 +280,25 @@ class SceneResult:
             show_aligned(record)
             self._point_opinions.clear()
             is_stale = findings.has_readers_work or record.radiomics_map
-            self._measured_at = None if is_stale else self._stamp()
+            self._measured_at, self._is_as_run = (None if is_stale else self._stamp()), not is_stale
             self.follow_edits()
+
+    def _current(self) -> Findings:
+        """Return what an entry builds on: figures that measuring again will give once more."""
+        if self._is_as_run:
+            self._measured_at, self._is_as_run = None, False
+        self.follow_edits()
+        return self.findings
+
+    def _enter(self, findings: Findings) -> None:
+        self._store(findings)
+        display.show_lesions(self.record)
+
+    def _store(self, findings: Findings) -> None:
+        with slicer.util.NodeModify(self.record.node):
+            earlier, self.record.findings = self.record.findings, findings
+            if self.record.findings != earlier:
+                self.record.is_unsaved = True
 
     def _measure(self) -> Result:
         record = self.record
@@ -246,7 +311,15 @@ class SceneResult:
         return self._last_measured[1]
 
     def _exam(self) -> Exam:
-        return to_exam(image_pair(self.record[Role.T2W], self.record[Role.ADC]))
+        t2w, adc = self.record[Role.T2W], self.record[Role.ADC]
+        pair = t2w_alone(t2w) if self.record.findings.gland_only else image_pair(t2w, adc)
+        return to_exam(replace(pair, read_dwi=self._dwi))
+
+    def _dwi(self) -> Dwi | None:
+        if (volume := self.record[Role.DWI]) is None:
+            return None
+        name = volume.GetAttribute(CONTENT) or "DWI"
+        return Dwi(world_image(volume), name)
 
     def _draw_radiomics_map(self, key: str, result: Result) -> None:
         if result.exam is not None:

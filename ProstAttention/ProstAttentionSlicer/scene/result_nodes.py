@@ -14,6 +14,7 @@ from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.segments import GLAND_SEGMENT, Segment, lesion_segment
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status
 from ProstAttentionLib.revision import Outlines
+from ProstAttentionSlicer.scene.hierarchy import file_exam, remove_empty_items
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.segmentations import (
     add_segmentation,
@@ -27,6 +28,7 @@ from ProstAttentionSlicer.scene.segmentations import (
     take_as_edited,
     take_as_unedited,
 )
+from ProstAttentionSlicer.scene.studies import was_loaded_by_us
 from ProstAttentionSlicer.scene.volumes import VolumeNode, fill_volume, follow, world_image
 
 ZONE_IDS = {PERIPHERAL_ZONE: "peripheral-zone", TRANSITION_ZONE: "transition-zone"}
@@ -79,6 +81,20 @@ def build_surfaces(record: Record) -> None:
         camera.ResetClippingRange()
 
 
+def remove_exam(record: Record) -> None:
+    """Remove a result with its volumes, except those that another result refers to."""
+    shared = {node for one in Record.all() if one.node is not record.node for node in one.nodes}
+    for node in (record.node, *(node for node in record.nodes if _is_ours(node, record))):
+        if node not in shared:
+            slicer.mrmlScene.RemoveNode(node)
+    remove_empty_items()
+
+
+def _is_ours(node: slicer.vtkMRMLNode, record: Record) -> bool:
+    """Tell a node that came with the exam from a volume that the user loaded and chose."""
+    return node not in (record[Role.DWI], record[Role.OTHER]) or was_loaded_by_us(node)
+
+
 def write_maps(record: Record, result: Result) -> None:
     """Replace the zones, the Gleason map, the part not assessed, and the heat map."""
     node = _segmentation(record, Role.MAPS, "ProstAttention maps")
@@ -107,6 +123,7 @@ def volume_of(record: Record, role: Role, name: str) -> VolumeNode:
     if record[role] is None:
         unique = slicer.mrmlScene.GenerateUniqueName(name)
         record[role] = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", unique)
+        file_exam(record[Role.T2W], [record[role]])
     follow(record[role], record[Role.T2W])
     return record[role]
 
@@ -205,6 +222,7 @@ def read_outlines(record: Record, grid: Grid) -> Outlines:
 def _segmentation(record: Record, role: Role, name: str) -> slicer.vtkMRMLSegmentationNode:
     if record[role] is None:
         record[role] = add_segmentation(name, record[Role.T2W])
+        file_exam(record[Role.T2W], [record[role]])
     return record[role]
 
 

@@ -14,8 +14,14 @@ from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.reading.dicom.diffusion import highest_b
+from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Listing, Series
-from ProstAttentionLib.reading.dicom.study import choose_series, list_study, read_chosen
+from ProstAttentionLib.reading.dicom.study import (
+    choose_series,
+    list_study,
+    read_chosen,
+    read_t2w_alone,
+)
 from ProstAttentionLib.reading.dicom.volumes import read_b_value
 from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.pair import ImagePair
@@ -32,7 +38,8 @@ class OpenedStudy:
     """A study's volumes in the scene."""
 
     t2w: VolumeNode
-    adc: VolumeNode
+    adc: VolumeNode | None
+    """None for a study that was opened for its gland only."""
     dwi: VolumeNode | None
     """The highest b-value, for the reader. The model does not use it."""
 
@@ -42,9 +49,20 @@ def load_study(listing: Listing, t2w_series: int | None, adc_series: int | None)
     chosen = choose_series(listing, t2w_series, adc_series)
     pair = read_chosen(chosen)
     t2w = _volume(pair.t2w, chosen.t2w, "T2w")
+    link(t2w, chosen.t2w, listing.series)
     adc = _volume(pair.adc, chosen.adc[0], "ADC")
     _add_remarks(t2w, adc, pair)
     return OpenedStudy(t2w, adc, _dwi(listing))
+
+
+def load_t2w(listing: Listing, t2w_series: int | None) -> OpenedStudy:
+    """Load a study without its ADC."""
+    pair = read_t2w_alone(listing, t2w_series)
+    series = next(one for one in listing.series if source_of(one) == pair.source)
+    t2w = _volume(pair.t2w, series, "T2w")
+    link(t2w, series, listing.series)
+    t2w.SetAttribute(REMARKS, json.dumps({"series": pair.choices, "notes": pair.notes}))
+    return OpenedStudy(t2w, None, _dwi(listing))
 
 
 def load_case(case: Case) -> OpenedStudy:
@@ -54,15 +72,16 @@ def load_case(case: Case) -> OpenedStudy:
     _add_remarks(t2w, adc, pair)
     for role, volume, one in zip(("T2w", "ADC"), (t2w, adc), series, strict=False):
         volume.SetAttribute(CONTENT, role)
-        link(volume, one)
+        link(volume, one, listing.series if listing else ())
         keep_numbering(volume)
-    return OpenedStudy(t2w, adc, _dwi(listing) if listing else None)
+    return OpenedStudy(t2w, adc, _dwi(listing) if listing else _dwi_beside(pair))
 
 
 def link_case(case: Case, t2w: VolumeNode) -> None:
     """Give a cohort's exam in a reopened scene its DICOM series again."""
-    for series in _read_case(case)[1][:1]:
-        link(t2w, series)
+    _pair, series, listing = _read_case(case)
+    if series:
+        link(t2w, series[0], listing.series if listing else ())
 
 
 def _read_case(case: Case) -> tuple[ImagePair, list[Series], Listing | None]:
@@ -87,6 +106,11 @@ def remarks(kind: str, *volumes: VolumeNode | None) -> tuple[str, ...]:
     return tuple(remark for one in stored for remark in one.get(kind, ()))
 
 
+def was_loaded_by_us(volume: VolumeNode) -> bool:
+    """Tell whether a volume came with a study or a cohort's exam that this module opened."""
+    return bool(volume.GetAttribute(CONTENT) or fingerprint_of(volume))
+
+
 def was_read_as_adc(volume: VolumeNode) -> bool:
     """Tell whether a volume was loaded as a study's ADC, which may have been computed from DWI."""
     return volume.GetAttribute(CONTENT) == "ADC"
@@ -101,6 +125,14 @@ def _dwi(listing: Listing) -> VolumeNode | None:
     except InputError:
         # The DWI is only there to be looked at, so a flaw in it need not stop the read.
         return None
+
+
+def _dwi_beside(pair: ImagePair) -> VolumeNode | None:
+    if (dwi := pair.read_dwi() if pair.read_dwi else None) is None:
+        return None
+    volume = add_volume(dwi.image, f"{BATCH_EXAM} DWI")
+    volume.SetAttribute(CONTENT, dwi.name)
+    return volume
 
 
 def _volume(image: sitk.Image, series: Series, role: str) -> VolumeNode:
