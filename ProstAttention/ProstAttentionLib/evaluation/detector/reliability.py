@@ -23,7 +23,7 @@ from ProstAttentionLib.model.folder import ModelConfig
 Forecast = tuple[str, float, bool]
 """The patient, the probability, and whether it was significant cancer."""
 
-_BAND_EDGES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_BAND_EDGES = (0.2, 0.4, 0.6, 0.8)
 
 
 def probability_metrics(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> Metrics:
