@@ -293,3 +293,11 @@ def test_a_read_of_a_released_batch_reaches_its_worklist_and_tables(tmp_path, mo
     listed, row = worklist(output)[0], rows(output / "exams.csv")[0]
     assert (listed.state, listed.lesions, listed.is_negative) == ("signed", 0, True)
     assert (row["negative"], row["signed_by"]) == ("yes", "'=A")
+
+
+def test_the_record_of_what_was_signed_never_changes_its_form():
+    """If it did, every stored sign-off would be cleared on opening."""
+    findings = load_result(Path(__file__).parents[1] / "released/result-0.2.0").findings
+    findings = findings.with_entries(1, dwi=4, t2w=3).with_undecided_rejected().signed("A")
+    assert findings.sign_off.signed.checksum == "18311ff1cf8247ff4f5e"
+    assert findings.sign_off.signed.measurements == (43.236, 5, 15.4, 928.9, 14.523, 11.558, 1.68)

@@ -96,13 +96,16 @@ def measure_gland(exam: Exam, anatomy: Anatomy) -> GlandMeasurements:
         for zone in (PERIPHERAL_ZONE, TRANSITION_ZONE)
     ]
     extents_mm = (np.ptp(voxels, axis=0)[::-1] + 1) * grid.spacing_mm
+    width_mm, depth_mm, length_mm = extents_mm.round(1).tolist()
     return GlandMeasurements(
         _ml(len(voxels), grid),
         _is_cut_off(voxels, grid, Grid.of(exam.t2w)),
         _ml(np.count_nonzero(anatomy.adc[anatomy.gland] == 0), grid),
         zone_ml[0],
         zone_ml[1],
-        *extents_mm.round(1).tolist(),
+        width_mm,
+        depth_mm,
+        length_mm,
         _centroid_mm(voxels, grid),
         _checksum(voxels, anatomy.zones),
     )

@@ -45,8 +45,10 @@ class Lesion(LesionMeasurements):
     @property
     def pirads_by_rule(self) -> int | None:
         """The category that follows from the reader's scores, its zone and its size."""
+        if self.zone is None:
+            return None
         review = self.review
-        return self.zone and pirads_category(
+        return pirads_category(
             self.zone,
             review.t2w,
             review.dwi,

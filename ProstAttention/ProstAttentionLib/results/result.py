@@ -266,7 +266,7 @@ class Findings:
     def with_exam_entries_of(self, earlier: "Findings") -> Self:
         """Take over the entries for the exam as a whole after a second run, but not a sign-off."""
         review = self.exam_review if earlier.exam_review == NO_EXAM_REVIEW else earlier.exam_review
-        if review.index_lesion not in (one.id for one in self.lesions if one.is_readers_work):
+        if review.index_lesion not in {one.id for one in self.lesions if one.is_readers_work}:
             # The new run may have given that id to another candidate.
             review = replace(review, index_lesion=None)
         return replace(self, psa=earlier.psa, gland_edited=earlier.gland_edited, exam_review=review)

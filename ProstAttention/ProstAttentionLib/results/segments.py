@@ -10,7 +10,7 @@ from ProstAttentionLib.results.wording import RESEARCH_USE, exported_kind, lesio
 
 TERMINOLOGY_NAME = "Segmentation category and type - ProstAttention"
 
-_UNSCORED_COLOUR = (190, 170, 255)
+_UNSCORED_COLOUR = (225, 125, 255)
 _BENIGN_COLOUR = (120, 190, 240)
 _PIRADS_COLOURS = {
     1: _BENIGN_COLOUR,

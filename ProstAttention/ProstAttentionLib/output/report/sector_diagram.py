@@ -51,7 +51,8 @@ def sector_diagram(findings: Findings) -> Markup:
         ]
     # Without zones there are no sectors, so the lesion's centre is marked.
     for lesion in (one for one in findings.reported if not one.sectors):
-        x, y = _point(lesion.level, *lesion.position_in_slice[:2])
+        leftward, backward = lesion.position_in_slice
+        x, y = _point(lesion.level, leftward, backward)
         fill = f"rgb{pirads_colour(lesion)}"
         labels.append(tag("circle", cx=f"{x:.1f}", cy=f"{y:.1f}", r=10, fill=fill, stroke="#000"))
         labels.append(_text(findings.number(lesion), x, y, 12, "bold"))
