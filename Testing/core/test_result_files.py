@@ -252,10 +252,11 @@ def test_any_entry_is_a_review_and_a_benign_lesion_is_no_target(
 ):
     findings = result.findings.with_review(1, Review(**entries))
     save_result(replace(result, findings=findings), tmp_path, ["targets", "features"])
-    label = f"Lesion {findings.number(findings.lesion(1))}, reviewed"
+    number = findings.number(findings.lesion(1))
+    label = f"Lesion {number}, reviewed"
     assert label.encode() in (tmp_path / "segmentation.seg.nrrd").read_bytes()
-    assert ",reviewed," in (tmp_path / "features.csv").read_text("utf-8").splitlines()[1]
-    assert ("Lesion 1," in (tmp_path / "targets.mrk.json").read_text()) == is_target
+    assert ",reviewed," in (tmp_path / "features.csv").read_text("utf-8").splitlines()[number]
+    assert (label in (tmp_path / "targets.mrk.json").read_text()) == is_target
 
 
 def test_taking_the_only_entry_back_takes_the_review_back():

@@ -60,7 +60,7 @@ def exam_cells(findings: Findings) -> Cells:
         "patient_score": findings.patient_score,
         "score_meaning": score_name(findings),
         "read_state": findings.state,
-        "conclusion": conclusion(findings),
+        "conclusion": " ".join(conclusion(findings).split()),
     }
 
 
