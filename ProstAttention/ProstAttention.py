@@ -20,7 +20,7 @@ class ProstAttention(ScriptedLoadableModule):
         ScriptedLoadableModule.__init__(self, parent)
         self.parent.title = _("ProstAttention")
         self.parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
-        self.parent.dependencies = ["Markups", "Segmentations", "Terminologies"]
+        self.parent.dependencies = ["Colors", "Markups", "Segmentations", "Terminologies"]
         self.parent.contributors = ["The ProstAttention contributors"]
         self.parent.helpText = _(
             "Outlines the prostate and its suspected lesions on an axial T2w and an ADC. "

@@ -223,6 +223,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
     def close_saved_exams(self) -> None:
         """Free the memory of the batches' other exams, unless they hold anything unsaved."""
         for record in Record.all():
+            if result := self.result_for(record[Role.T2W]):
+                result.follow_edits()
             is_kept = record.is_unsaved or record[Role.POINTS] or not record.origin
             if not is_kept and record[Role.T2W] is not self.selected(Role.T2W):
                 remove_exam(record)

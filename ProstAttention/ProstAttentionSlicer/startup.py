@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionSlicer.display import appearance, reading_layout
-from ProstAttentionSlicer.display.heat_map import style_heat_map
+from ProstAttentionSlicer.display.heat_map import colour_bar, style_heat_map
 from ProstAttentionSlicer.logic import ProstAttentionLogic
 from ProstAttentionSlicer.scene import hierarchy
 from ProstAttentionSlicer.scene.earlier_scenes import upgrade_scene
@@ -49,7 +49,7 @@ def _attend(*_event: object) -> None:
     for record in Record.all():
         if record[Role.T2W]:
             hierarchy.file_exam(record[Role.T2W], record.nodes)
-        if record[Role.PROBABILITY]:
+        if record[Role.PROBABILITY] and not colour_bar(record[Role.PROBABILITY]):
             style_heat_map(record[Role.PROBABILITY])
     appearance.show_selected()
 
@@ -77,7 +77,7 @@ def _watch_view(layers: appearance.Layers) -> None:
 def _add_sample_data() -> None:
     if not hasattr(slicer.modules, "sampledata"):
         return
-    from SampleData import SampleDataLogic
+    from SampleData import SampleDataLogic  # type: ignore[import-not-found]
 
     if not SampleDataLogic.sampleDataSourcesByCategory(_NAME):
         SampleDataLogic.registerCustomSampleDataSource(

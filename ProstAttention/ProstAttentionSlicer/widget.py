@@ -87,7 +87,7 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._keys = Keys(panel, actions)
         panel.page = Page.EXAM
         self.ui.pages.connect("currentChanged(int)", self._on_page_change)
-        panel.on(self.ui.helpLabel, "linkActivated(QString)", _open_manual)
+        panel.on(self.ui.helpButton, "clicked()", _open_manual)
         # Scene events arrive in bursts, and while nodes are still half built.
         self._settle = qt.QTimer()
         self._settle.setSingleShot(True)

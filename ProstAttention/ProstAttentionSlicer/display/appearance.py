@@ -9,7 +9,7 @@ from ProstAttentionLib.results.result import Lesion
 from ProstAttentionLib.results.review import Verdict
 from ProstAttentionLib.results.segments import lesion_segment
 from ProstAttentionLib.results.wording import is_partly_unassessed
-from ProstAttentionSlicer.display.heat_map import style_heat_map
+from ProstAttentionSlicer.display.heat_map import colour_bar, style_heat_map
 from ProstAttentionSlicer.scene import selection
 from ProstAttentionSlicer.scene.hierarchy import same_study
 from ProstAttentionSlicer.scene.record import Record, Role, Switch
@@ -132,5 +132,5 @@ def _show_in_front(volume: VolumeNode | None, wanted: list[Layers]) -> None:
         elif is_in_front and layers not in wanted:
             layers.SetForegroundVolumeID(None)
     # A colour bar follows a view's layers by itself only when the user changes them.
-    if bar := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume):
+    if bar := colour_bar(volume):
         bar.Modified()

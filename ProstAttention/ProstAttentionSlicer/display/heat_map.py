@@ -1,5 +1,7 @@
 """The heat map's colours, from pale yellow to full red, and its colour bar."""
 
+from __future__ import annotations
+
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
@@ -20,11 +22,16 @@ def style_heat_map(volume: VolumeNode) -> None:
     display.SetWindowLevelMinMax(0, 100)
     display.SetThreshold(_FROM_PERCENT, 100)
     display.SetApplyThreshold(True)
-    bar = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(volume)
+    bar = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     bar.SetTitleText(_("Heat map, %"))
     bar.SetLabelFormat("%.0f")
     bar.SetNumberOfLabels(3)
     bar.SetVisibility3D(False)
+
+
+def colour_bar(volume: VolumeNode) -> slicer.vtkMRMLDisplayNode | None:
+    """Return a volume's colour bar. A heat map of version 0.2.0 or earlier has none."""
+    return slicer.modules.colors.logic().GetColorLegendDisplayNode(volume)
 
 
 def _colours() -> slicer.vtkMRMLColorTableNode:

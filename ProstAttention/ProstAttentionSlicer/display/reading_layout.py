@@ -123,7 +123,7 @@ def show(volumes: Mapping[str, VolumeNode], centre_lps_mm: Sequence[float]) -> N
     _keep_out_of_saved_scenes(manager.layoutLogic().GetLayoutNode())
     views.centre_on(centre_lps_mm)
     for role, volume in volumes.items():
-        views.window(volume, centre_lps_mm, is_adc=role == "ADC")
+        views.window(volume, centre_lps_mm, role)
 
 
 def replace_in_view(role: str, old: VolumeNode, new: VolumeNode | None) -> bool:

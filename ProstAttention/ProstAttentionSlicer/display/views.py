@@ -74,9 +74,9 @@ def view_centre_mm(name: str) -> list[float] | None:
     return view and flipped(slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3].tolist())
 
 
-def window(volume: VolumeNode, centre_lps_mm: Sequence[float], *, is_adc: bool) -> None:
+def window(volume: VolumeNode, centre_lps_mm: Sequence[float], role: str) -> None:
     """Give an ADC the fixed window, in its own unit, and another volume that of the tissue."""
-    if is_adc:
+    if role == "ADC":
         voxels = np.nan_to_num(slicer.util.arrayFromVolume(volume).astype(np.float32))
         # A run says what is wrong with an ADC. It can be looked at all the same.
         with suppress(NotAnAdcError):
@@ -86,7 +86,9 @@ def window(volume: VolumeNode, centre_lps_mm: Sequence[float], *, is_adc: bool) 
     image = world_image(volume)
     around = Grid.of(image).recentred(centre_lps_mm, (40, 40, 5), (2.0, 2.0, 3.0))
     tissue = np.nan_to_num(around.labels(image).astype(np.float32))
-    _set_window(volume, *window_around_gland(tissue))
+    low, high = window_around_gland(tissue)
+    # On DWI the brightest few voxels are the lesion, which must not burn out.
+    _set_window(volume, low, max(high, float(tissue.max())) if role == "DWI" else high)
 
 
 def _unwarped(volume: VolumeNode) -> VolumeNode:

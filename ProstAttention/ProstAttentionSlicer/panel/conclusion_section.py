@@ -43,6 +43,8 @@ class ConclusionSection:
             return
         findings = result.findings
         show_text(ui.stateLabel, read_wording.short_status(findings))
+        if self._panel.page is not Page.REPORT:
+            return
         self._show_choices(findings)
         text = read_wording.impression(findings)
         if (shown := (result.record.node, text)) != self._shown:

@@ -59,6 +59,8 @@ class LesionSection:
         review = lesion.review
         for verdict, button in self._verdicts.items():
             button.checked = review.verdict is verdict
+        ui.acceptButton.text = _("✓ Accepted") if ui.acceptButton.checked else _("Accept (A)")
+        ui.rejectButton.text = _("✗ Rejected") if ui.rejectButton.checked else _("Reject (X)")
         for name, rows in _rows(lesion).items():
             self._choices[name].show(rows, getattr(review, name))
         for index, label in enumerate((ui.t2wCaption, ui.dwiCaption)):

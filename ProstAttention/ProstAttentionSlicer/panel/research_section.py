@@ -43,7 +43,7 @@ class ResearchSection:
         show_text(ui.radiomicsLabel, scale.format(low=limits[0], high=limits[1]) if limits else "")
         ui.radiomicsBox.enabled = ui.cohortButton.enabled = has_adc
         model = record.model
-        ui.addPointButton.enabled = bool(has_adc and model and readers_classifiers(model))
+        ui.addPointButton.visible = bool(has_adc and model and readers_classifiers(model))
         self._show_opinions(result)
 
     def _show_opinions(self, result: SceneResult) -> None:
@@ -59,7 +59,7 @@ class ResearchSection:
             opinions += (answers := result.opinions_at(point))
             rows.append((point, f"{label}: {wording.opinion_cell(answers)}"))
         self._points.show(rows, rows[-1][0] if rows else None)
-        ui.pointsBox.enabled = bool(rows)
+        ui.pointsBox.visible = bool(rows)
         show_text(ui.opinionLabel, "\n".join([*lines, wording.opinion_key(opinions)]).strip())
 
     def _pick_map(self) -> None:

@@ -196,7 +196,9 @@ def _cells(row: WorklistRow) -> Row:
         state = states[row.state]
     elif row.is_negative:
         state = _("signed, negative")
+    elif row.pirads:
+        state = _("signed, PI-RADS {category}").format(category=row.pirads)
     else:
-        state = _("signed, PI-RADS {category}").format(category=row.pirads or MISSING)
+        state = _("signed, gland only")
     lesions = MISSING if row.lesions is None else str(row.lesions)
     return Row((row.status.id, row.score_text, lesions, state))
