@@ -8,6 +8,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/batch/__init__.py
   ProstAttentionLib/batch/folder_names.py
   ProstAttentionLib/batch/images.py
+  ProstAttentionLib/batch/linking.py
   ProstAttentionLib/batch/one_exam.py
   ProstAttentionLib/batch/receipt.py
   ProstAttentionLib/batch/reviewing.py
@@ -18,6 +19,11 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/batch/worklist.py
   ProstAttentionLib/characterisation/__init__.py
   ProstAttentionLib/characterisation/capsule.py
+  ProstAttentionLib/characterisation/change/__init__.py
+  ProstAttentionLib/characterisation/change/matching.py
+  ProstAttentionLib/characterisation/change/packed_labels.py
+  ProstAttentionLib/characterisation/change/registration.py
+  ProstAttentionLib/characterisation/change/repeatability.py
   ProstAttentionLib/characterisation/estimates.py
   ProstAttentionLib/characterisation/measurements.py
   ProstAttentionLib/characterisation/radiomics/__init__.py
@@ -111,6 +117,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/imaging/exam.py
   ProstAttentionLib/imaging/geometry.py
   ProstAttentionLib/imaging/gleason.py
+  ProstAttentionLib/imaging/patient.py
   ProstAttentionLib/imaging/reference.py
   ProstAttentionLib/imaging/regions.py
   ProstAttentionLib/imaging/sectors.py
@@ -146,6 +153,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/output/lesion_table.py
   ProstAttentionLib/output/outside_edits.py
   ProstAttentionLib/output/report/__init__.py
+  ProstAttentionLib/output/report/comparison.py
   ProstAttentionLib/output/report/html.py
   ProstAttentionLib/output/report/key_images.py
   ProstAttentionLib/output/report/page.py
@@ -165,6 +173,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/reading/dicom/files.py
   ProstAttentionLib/reading/dicom/frames.py
   ProstAttentionLib/reading/dicom/headers.py
+  ProstAttentionLib/reading/dicom/history.py
   ProstAttentionLib/reading/dicom/identity.py
   ProstAttentionLib/reading/dicom/pixels.py
   ProstAttentionLib/reading/dicom/roles.py
@@ -182,8 +191,13 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/reading/sources.py
   ProstAttentionLib/reading/standardise.py
   ProstAttentionLib/results/__init__.py
+  ProstAttentionLib/results/change.py
+  ProstAttentionLib/results/change_wording.py
+  ProstAttentionLib/results/comparing.py
+  ProstAttentionLib/results/exam_mark.py
   ProstAttentionLib/results/lesion.py
   ProstAttentionLib/results/pirads.py
+  ProstAttentionLib/results/prior.py
   ProstAttentionLib/results/read_wording.py
   ProstAttentionLib/results/result.py
   ProstAttentionLib/results/review.py

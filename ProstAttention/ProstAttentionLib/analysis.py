@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,17 +24,25 @@ from ProstAttentionLib.detection.candidates import (
 )
 from ProstAttentionLib.detection.network_predictor import NetworkPredictor
 from ProstAttentionLib.detection.prediction import Prediction, Predictor
-from ProstAttentionLib.errors import InputError, NoProstateError, NotAnAdcError
+from ProstAttentionLib.errors import InputError, NoProstateError, NotAnAdcError, said_of
 from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.gleason import GleasonGroup
 from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model, load_model
 from ProstAttentionLib.model.network import Backend, Device
+from ProstAttentionLib.model.operating_point import OperatingPoint
+from ProstAttentionLib.output.result_folder import RESULT_NAME, load_result
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.sources import ImageSource, read_pair, read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.results.comparing import with_first_prior, with_prior
+from ProstAttentionLib.results.exam_mark import ExamMark
 from ProstAttentionLib.results.result import Findings, Lesion, ModelIdentity, Result, check_psa
+
+_UNUSABLE_PRIOR = "The prior cannot be used"
+
+PriorSource: TypeAlias = Result | ImageSource | ImagePair | tuple[ImageSource, ImageSource]
 
 
 def analyze(  # noqa: PLR0913
@@ -42,6 +53,7 @@ def analyze(  # noqa: PLR0913
     threshold: float | None = None,
     psa: float | None = None,
     gland_only: bool = False,
+    prior: PriorSource | None = None,
     model: Model | Path | str | None = None,
     backend: Backend | str = Backend.ONNX,
     device: Device | str = Device.AUTO,
@@ -52,18 +64,44 @@ def analyze(  # noqa: PLR0913
 
     `t2w` and `adc` are image files, DICOM series folders or SimpleITK images. Without `adc`,
     `t2w` is a DICOM study folder or a 4-D image. `gland_only` uses the T2w alone, and looks for no
-    lesions. A `predictor` stands in for the model's networks. Raises `InputError` for input that
-    cannot give a trustworthy result.
+    lesions. `prior` is an earlier result or its folder, or an exam that is then analysed too; of a
+    patient's folder with several studies, the latest is compared with the one before.
+    A `predictor` stands in for the model's networks. Raises `InputError` for input that cannot
+    give a trustworthy result.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    config = model.config
-    operating_point = config.calibration.choose(fp_per_patient, threshold)
+    operating_point = model.config.calibration.choose(fp_per_patient, threshold)
     check_psa(psa)
     backend = Backend(backend)
     predictor = predictor or NetworkPredictor(model, backend, Device(device))
 
     progress(10, "Reading the images")
     pair = _read(t2w, adc, gland_only=gland_only)
+    with said_of(_UNUSABLE_PRIOR):
+        earlier = None if prior is None else _read_prior(prior, pair)
+    analysed = partial(_analysed, model, backend, predictor, operating_point)
+    result = analysed(pair, psa, progress)
+    if earlier is not None or pair.earlier:
+        progress(80, "Comparing with the prior")
+    if earlier is None:
+        return with_first_prior(
+            result, pair.earlier, lambda read: with_prior(result, analysed(read()))
+        )
+    with said_of(_UNUSABLE_PRIOR):
+        earlier = earlier if isinstance(earlier, Result) else analysed(earlier)
+    return with_prior(result, earlier)
+
+
+def _analysed(  # noqa: PLR0913, PLR0917
+    model: Model,
+    backend: Backend,
+    predictor: Predictor,
+    operating_point: OperatingPoint,
+    pair: ImagePair,
+    psa: float | None = None,
+    progress: Callable[[int, str], None] = lambda _percent, _step: None,
+) -> Result:
+    config = model.config
     progress(30, "Finding the gland and lesions" if pair.has_adc else "Finding the gland")
     exam, prediction = _predict_or_explain(pair, predictor)
 
@@ -104,6 +142,7 @@ def analyze(  # noqa: PLR0913
         psa=psa,
         gland_only=not pair.has_adc,
         adc_shift_lps_mm=exam.adc_shift_mm,
+        exam_mark=ExamMark.of(exam),
     )
     percent = np.round(100 * probability).astype(np.uint8)
     groups = None
@@ -119,6 +158,27 @@ def _read(t2w: ImageSource | ImagePair, adc: ImageSource | None, *, gland_only: 
     if not isinstance(t2w, ImagePair):
         return read_t2w(t2w) if gland_only else read_pair(t2w, adc)
     return replace(t2w, has_adc=False, choices=t2w.choices[:1]) if gland_only else t2w
+
+
+def _read_prior(prior: PriorSource, current: ImagePair) -> Result | ImagePair:
+    if isinstance(prior, Result):
+        return prior
+    if isinstance(prior, str | PathLike):
+        path = Path(prior).expanduser()
+        if not path.exists():
+            raise InputError("The path does not exist; check its spelling.")
+        folder = path.parent if path.name == RESULT_NAME else path
+        if (folder / RESULT_NAME).is_file():
+            return load_result(folder)
+    t2w, adc = prior if isinstance(prior, tuple) else (prior, None)
+    pair = _read(t2w, adc, gland_only=not current.has_adc)
+    today = current.source.date if current.source else None
+    # The patient's folder may hold the current exam too, and later ones.
+    for read in pair.earlier:
+        if not (today and pair.source and pair.source.date and pair.source.date >= today):
+            break
+        pair = read()
+    return pair
 
 
 def _predict_or_explain(pair: ImagePair, predictor: Predictor) -> tuple[Exam, Prediction]:

@@ -1,6 +1,8 @@
 """Errors that a user can act on. Each message is one sentence with the cause and the remedy."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -33,6 +35,22 @@ def describe(error: Exception) -> str:
         f"ProstAttention met an unexpected {type(error).__name__} in {place}; "
         "please report this message, which holds no patient data."
     )
+
+
+def continued(lead: str, sentence: str) -> str:
+    """Put words before a message, within the one sentence."""
+    if sentence.split(maxsplit=1)[0] in ("A", "An", "No", "The", "There", "This"):
+        sentence = sentence[0].lower() + sentence[1:]
+    return f"{lead}: {sentence}"
+
+
+@contextmanager
+def said_of(lead: str) -> Iterator[None]:
+    """Say which of several exams a refusal is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(continued(lead, str(error))) from error
 
 
 def file_problem(error: OSError) -> str:

@@ -35,6 +35,7 @@ from ProstAttentionLib.imaging.reference import PERIPHERAL_ZONE, TRANSITION_ZONE
 from ProstAttentionLib.imaging.regions import Voxels, distance_mm
 from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model
+from ProstAttentionLib.results.comparing import rematched
 from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.review import Verdict
 
@@ -97,7 +98,7 @@ def remeasure(
         groups = gleason_map_by_lesion(labels, {one.id: one.gleason for one in lesions})
     elif outlines.gleason_map is not None:
         groups = anatomy.grid.labels(outlines.gleason_map)
-    return Result.on_t2w(findings, exam, anatomy, labels, probability, groups)
+    return rematched(Result.on_t2w(findings, exam, anatomy, labels, probability, groups))
 
 
 def carry_over(
@@ -105,8 +106,12 @@ def carry_over(
 ) -> tuple[Findings, dict[int, int]]:
     """Merge a new run with the reader's work on an earlier one.
 
-    Returns the findings, and the id that each of the new run's surviving candidates now has.
+    Returns the findings, and the id that each of the new run's surviving candidates now has. The
+    earlier prior stays, unless the new run has its own.
     """
+    before, comparison = earlier.comparison, fresh.findings.comparison or earlier.comparison
+    if before and comparison and before.prior.checksum != comparison.prior.checksum:
+        earlier = earlier.without_prior()
     kept = [lesion for lesion in earlier.lesions if lesion.is_readers_work]
     taken = {lesion.id for lesion in kept} | set(outlines)
     superseded: set[int] = set()
@@ -130,7 +135,12 @@ def carry_over(
     new_ids = {lesion.id: next(spare) if lesion.id in taken else lesion.id for lesion in new}
     lesions = [*kept, *(replace(lesion, id=new_ids[lesion.id]) for lesion in new)]
     lesions.sort(key=lambda lesion: -(lesion.score or 0))
-    return replace(fresh.findings, lesions=tuple(lesions)).with_exam_entries_of(earlier), new_ids
+    findings = replace(fresh.findings, lesions=tuple(lesions), comparison=comparison)
+    findings = findings.with_exam_entries_of(earlier)
+    if comparison:
+        masks = {new_id: fresh.candidates == old_id for old_id, new_id in new_ids.items()}
+        findings = rematched(replace(fresh, findings=findings), {**masks, **outlines}).findings
+    return findings, new_ids
 
 
 def opinions_at(

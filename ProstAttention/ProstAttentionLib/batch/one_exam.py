@@ -2,11 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ProstAttentionLib import __version__
 from ProstAttentionLib.analysis import analyze
 from ProstAttentionLib.batch.images import has_same_images, images_digest, voxels_digest
+from ProstAttentionLib.batch.linking import Link
 from ProstAttentionLib.batch.receipt import Receipt, read_receipt
 from ProstAttentionLib.batch.status import ExamStatus, State
 from ProstAttentionLib.cohort.case import Case
@@ -21,11 +23,14 @@ from ProstAttentionLib.output.result_folder import (
     RESULT_NAME,
     check_output_folder,
     image_contents,
+    load_result,
     read_findings,
     read_stored,
     staged_result,
     write_result,
 )
+from ProstAttentionLib.results.comparing import with_first_prior, with_prior
+from ProstAttentionLib.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -48,20 +53,30 @@ class BatchSettings:
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def process(case: Case, waiting: ExamStatus, output: Path, settings: BatchSettings) -> ExamStatus:
+def process(
+    case: Case,
+    waiting: ExamStatus,
+    output: Path,
+    settings: BatchSettings,
+    prior: Link | None = None,
+) -> ExamStatus:
     """Analyse an exam if it needs it. Any failure is the exam's alone."""
     try:
-        return _process(case, waiting, output / waiting.folder, settings)
+        return _process(case, waiting, output / waiting.folder, settings, prior)
     except Exception as error:  # noqa: BLE001
         return replace(waiting, state=State.FAILED, message=describe(error))
 
 
-def _process(case: Case, waiting: ExamStatus, folder: Path, settings: BatchSettings) -> ExamStatus:
+def _process(
+    case: Case, waiting: ExamStatus, folder: Path, settings: BatchSettings, prior: Link | None
+) -> ExamStatus:
     if case.problem:
         raise InputError(case.problem)
     psa = None if case.psa is None else parse_psa(case.psa)
     caution = PSA_IS_A_BOUND if case.psa is not None and psa is None else ""
     wanted = Receipt(images_digest(case), settings.digest(psa), {}, settings.name_patient)
+    if prior:
+        wanted = replace(wanted, prior=prior.digest())
     with settled(folder):
         receipt = read_receipt(folder)
         if _has_readers_work(folder, receipt):
@@ -79,6 +94,8 @@ def _process(case: Case, waiting: ExamStatus, folder: Path, settings: BatchSetti
         backend=settings.backend,
         device=settings.device,
     )
+    if prior:
+        result = with_first_prior(result, [prior], partial(_compared, result))
     assert result.exam is not None
     with settled(folder, to_write=True):
         if _has_readers_work(folder, receipt := read_receipt(folder)):
@@ -97,9 +114,13 @@ def _process(case: Case, waiting: ExamStatus, folder: Path, settings: BatchSetti
     )
 
 
+def _compared(result: Result, prior: Link) -> Result:
+    return with_prior(result, load_result(prior.folder), known_interval_days=prior.interval_days)
+
+
 def _is_current(receipt: Receipt, wanted: Receipt) -> bool:
     is_same = (receipt.images, receipt.settings) == (wanted.images, wanted.settings)
-    return is_same and not receipt.failed_exports
+    return is_same and receipt.prior == wanted.prior and not receipt.failed_exports
 
 
 def _has_readers_work(folder: Path, receipt: Receipt | None) -> bool:
@@ -132,6 +153,9 @@ def _as_reviewed(
         cautions.append(f"Edited elsewhere: {', '.join(edited)}.")
     if receipt.settings != wanted.settings:
         cautions.append("It was made with another version, model or setting, and is kept.")
+    if receipt.prior != wanted.prior:
+        waiting = replace(waiting, prior="")
+        cautions.append("Its prior was added, changed or removed since, and it is kept as read.")
     return replace(
         waiting,
         state=State.REVIEWED,

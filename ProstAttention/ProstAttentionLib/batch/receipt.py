@@ -26,6 +26,8 @@ class Receipt:
     """Why each export that is missing could not be made."""
     contents: dict[str, str] = field(default_factory=dict)
     """What each image file holds, so that a review need not compress an unchanged one again."""
+    prior: str = ""
+    """Identifies the prior's result as it was when the two were compared."""
 
     def write(self, folder: Path) -> None:
         """Put the receipt into a folder."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ProstAttentionLib.batch.images import has_same_images
+from ProstAttentionLib.batch.linking import case_of
 from ProstAttentionLib.batch.receipt import read_receipt
 from ProstAttentionLib.batch.run import batch_cases
 from ProstAttentionLib.batch.status import State
@@ -41,8 +42,9 @@ class SavedWithoutExport(ExportError):  # noqa: N818
 
 def find_exam(cohort: Path, output: Path, exam_id: str) -> tuple[Case, Origin]:
     """Return a finished exam, having checked that its result is of these very images."""
-    status = next((one for one in read_index(output).exams if one.id == exam_id), None)
-    case = next((one for one in batch_cases(cohort, output) if one.id == exam_id), None)
+    exams = read_index(output).exams
+    status = next((one for one in exams if one.id == exam_id), None)
+    case = case_of(exam_id, batch_cases(cohort, output), exams)
     if status is None or case is None:
         raise InputError("That exam is not in both the cohort and the batch; choose another.")
     if not status.has_result:

@@ -1,15 +1,16 @@
 """One batch, from a cohort to its result folders and tables."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ProstAttentionLib.batch.folder_names import folder_names
+from ProstAttentionLib.batch.linking import by_study, in_rounds
 from ProstAttentionLib.batch.one_exam import BatchSettings
 from ProstAttentionLib.batch.status import ExamStatus
-from ProstAttentionLib.batch.tables import INDEX_NAME, write_index, write_tables
+from ProstAttentionLib.batch.tables import INDEX_NAME, read_index, write_index, write_tables
 from ProstAttentionLib.batch.workers import process_all
 from ProstAttentionLib.cohort.case import Case
 from ProstAttentionLib.cohort.discovery import list_cases
@@ -72,28 +73,35 @@ def _run(
     jobs: int | None,
     report: Callable[[Progress], None],
 ) -> BatchOutcome:
+    cases, visits = by_study(cases, read_index(output).exams)
     names = folder_names([case.id for case in cases])
-    statuses = {one.id: ExamStatus(one.id, names[one.id]) for one in cases}
+    keys = {name: visit.key for name, visit in visits.items()}
+    statuses = {
+        one.id: ExamStatus(one.id, names[one.id], study=keys.get(one.id, "")) for one in cases
+    }
     # At once, so that after a kill no earlier table speaks for results that are being replaced.
     write_tables(output, statuses.values())
 
-    tasks = [(case, statuses[case.id]) for case in cases]
-    jobs = min(jobs or min(usable_cores(), _MOST_JOBS_UNASKED), len(tasks))
+    def process_rounds() -> Generator[ExamStatus, None, None]:
+        for tasks in in_rounds(cases, visits, statuses, output, dated=settings.name_patient):
+            workers = min(jobs or min(usable_cores(), _MOST_JOBS_UNASKED), len(tasks))
+            yield from process_all(tasks, output, settings, workers)
+
     previous, indexed, spent, analysed = time.monotonic(), 0.0, 0.0, 0
     try:
-        with closing(process_all(tasks, output, settings, jobs)) as results:
+        with closing(process_rounds()) as results:
             for ended, status in enumerate(results, start=1):
                 statuses[status.id], now = status, time.monotonic()
                 # Exams that were done already end at once, and say nothing of the time left.
                 spent += now - previous if status.analysed else 0
                 previous, analysed = now, analysed + status.analysed
-                left = spent / analysed * (len(tasks) - ended) if analysed else None
+                left = spent / analysed * (len(cases) - ended) if analysed else None
                 if now - indexed > _SECONDS_BETWEEN_INDEXES:
                     # Windows cannot replace it while the panel reads it; the next write will do.
                     with suppress(PermissionError):
                         write_index(output, statuses.values())
                     indexed = now
-                report(Progress(status, ended, len(tasks), left))
+                report(Progress(status, ended, len(cases), left))
     finally:
         problem = write_tables(output, statuses.values(), cases)
     return BatchOutcome(tuple(statuses.values()), problem)

@@ -26,6 +26,12 @@ class ExamStatus:
     """Whether this run had to analyse it."""
     lacks_export: bool = False
     """Whether its result was saved without an export, for the cause in `message`."""
+    study: str = ""
+    """The key of its DICOM study, by which it keeps its ID when the patient gains a study."""
+    prior: str = ""
+    """The ID of the exam that it is compared with."""
+    study_date: str = ""
+    """In ISO 8601. Only for an exam with a prior, and not in an anonymous batch."""
 
     @property
     def has_result(self) -> bool:

@@ -1,8 +1,10 @@
 """Writes `exams.csv` and `lesions.csv`, from the result folders and one exam at a time."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from datetime import date
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,6 +20,8 @@ from ProstAttentionLib.files.spreadsheet import Cells, spreadsheet
 from ProstAttentionLib.output.lesion_table import LESION_COLUMNS, exam_cells, lesion_row
 from ProstAttentionLib.output.result_folder import current_findings
 from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.change import Course, reported_changes
+from ProstAttentionLib.results.change_wording import prior_date
 from ProstAttentionLib.results.result import Findings
 
 EXAMS_NAME, LESIONS_NAME = "exams.csv", "lesions.csv"
@@ -30,6 +34,8 @@ _EXAM_COLUMNS = (
     wording.RESEARCH_USE,
     *("network_score", "patient_score", "score_meaning", "read_state", "negative", "pirads"),
     *("pi_qual", "conclusion", "signed_by", "signed_at"),
+    *("study_date", "prior", "prior_date", "prior_interval_days", "prior_gland_ml"),
+    *("prior_psa_density", "new_lesions", "larger_lesions", "gone_lesions", "precise"),
 )
 
 
@@ -135,7 +141,14 @@ def _write_rows(
                 message = f"{status.message} {describe(error)}".strip()
                 add_exam(row | {"status": state, "message": message})
                 continue
-            add_exam({**row, "folder": status.folder, **_summary(findings)})
+            add_exam(
+                {
+                    **row,
+                    "folder": status.folder,
+                    **_summary(findings),
+                    **_comparison(findings, status),
+                }
+            )
             for lesion in findings.lesions:
                 shown = "yes" if findings.is_shown(lesion) else "no"
                 add_lesion({"exam": status.id, "shown": shown, **lesion_row(lesion, findings)})
@@ -163,4 +176,22 @@ def _summary(findings: Findings) -> Cells:
         "pi_qual": findings.exam_review.pi_qual,
         "signed_by": signed and signed.name,
         "signed_at": signed and signed.time,
+    }
+
+
+def _comparison(findings: Findings, status: ExamStatus) -> Cells:
+    if findings.comparison is None:
+        return {}
+    prior = findings.comparison.prior
+    before = prior_date(
+        findings, date.fromisoformat(status.study_date) if status.study_date else None
+    )
+    courses = Counter(one.course for one in reported_changes(findings))
+    return {
+        "study_date": status.study_date,
+        "prior": status.prior,
+        "prior_date": before.isoformat() if before else None,
+        "prior_gland_ml": prior.gland_ml,
+        "prior_psa_density": prior.psa_density and round(prior.psa_density, 4),
+        **{f"{one}_lesions": courses[one] for one in (Course.NEW, Course.LARGER, Course.GONE)},
     }

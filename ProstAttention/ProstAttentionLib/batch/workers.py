@@ -12,6 +12,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from ProstAttentionLib.batch.linking import Link
 from ProstAttentionLib.batch.one_exam import BatchSettings, process
 from ProstAttentionLib.batch.status import ExamStatus, State
 from ProstAttentionLib.cohort.case import Case
@@ -19,7 +20,7 @@ from ProstAttentionLib.files.atomic import draft_folder, remove_drafts
 from ProstAttentionLib.model.network import THREADS_VARIABLE
 from ProstAttentionLib.processes import exit_with_parent, usable_cores
 
-Task = tuple[Case, ExamStatus]
+Task = tuple[Case, ExamStatus, Link | None]
 
 _SCRATCH = ".scratch-"
 """Not a draft's prefix, since drafts are cleared away while the batch runs."""
@@ -97,5 +98,5 @@ def _serve(pipe: Connection, scratch: Path, settings: BatchSettings, threads: in
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
     with suppress(EOFError):
         while True:
-            case, waiting = pipe.recv()
-            pipe.send(process(case, waiting, scratch.parent, settings))
+            case, waiting, prior = pipe.recv()
+            pipe.send(process(case, waiting, scratch.parent, settings, prior))

@@ -66,6 +66,13 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("t2w", type=_path, metavar="T2W|STUDY", help="a file or DICOM folder; alone, a whole study")
     add("adc", type=_path, metavar="ADC", nargs="?")
     add("--gland-only", action="store_true", help="outline the gland and zones on the T2w alone")
+    add(
+        "--prior",
+        type=_path,
+        metavar="PATH",
+        help="compare with an earlier exam: a result folder, a study or a 4-D image",
+    )
+    add("--prior-psa", type=_psa, metavar="X", help="the PSA at the time of the prior, in ng/mL")
     add("--t2w-series", type=int, metavar="N", help="use this series of the study as the T2w")
     add("--adc-series", type=int, metavar="N", help="use this series of the study as the ADC")
     _add_exports(parser)

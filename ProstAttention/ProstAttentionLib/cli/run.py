@@ -3,14 +3,15 @@
 import sys
 from argparse import Namespace
 from collections.abc import Collection
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from ProstAttentionLib.analysis import analyze
+from ProstAttentionLib.analysis import PriorSource, analyze
 from ProstAttentionLib.cli.terminal import native_errors_hidden, say, say_findings
 from ProstAttentionLib.errors import ExportError, InputError
 from ProstAttentionLib.files.atomic.swap import SET_ASIDE
-from ProstAttentionLib.output.result_folder import check_output_folder, save_result
+from ProstAttentionLib.output.result_folder import RESULT_NAME, check_output_folder, save_result
 from ProstAttentionLib.reading.image_files import image_suffix
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.sources import read_pair, read_t2w
@@ -21,7 +22,12 @@ def main(options: Namespace) -> None:
     """Analyse an exam and save the result."""
     check_output_folder(options.output, options.export)
     with native_errors_hidden():
-        result = analyze_with(options, _read(options), show_progress=options.progress)
+        pair, prior = _read(options), _prior(options)
+        if options.prior_psa is not None and prior is None and not pair.earlier:
+            raise InputError("There is no prior for --prior-psa; give --prior, or leave it out.")
+        result = analyze_with(options, pair, prior, show_progress=options.progress)
+        if options.prior_psa is not None and result.findings.comparison:
+            result = replace(result, findings=result.findings.with_prior_psa(options.prior_psa))
         if options.progress:
             say("90% Saving")
         name_patient = not options.anonymous_report
@@ -37,20 +43,28 @@ def save_and_say(
         save_result(result, folder, exports, name_patient=name_patient)
     except ExportError as error:
         failure = error
-    say_findings(result.findings)
+    source = result.exam.source if result.exam else None
+    say_findings(result.findings, source.date if source and name_patient else None)
     for aside in set(folder.glob(f"{SET_ASIDE}*")) - before:
         say(f"An older version's result was in the output folder; it is now in {aside.name}.")
     if failure:
         raise failure
 
 
-def analyze_with(options: Namespace, pair: ImagePair, *, show_progress: bool = False) -> Result:
+def analyze_with(
+    options: Namespace,
+    pair: ImagePair,
+    prior: PriorSource | None = None,
+    *,
+    show_progress: bool = False,
+) -> Result:
     """Analyse with the options that `run` and `demo` share."""
     return analyze(
         pair,
         fp_per_patient=options.fp_per_patient,
         threshold=options.threshold,
         psa=options.psa,
+        prior=prior,
         model=options.model,
         backend=options.backend,
         device=options.device,
@@ -68,6 +82,21 @@ def _import_nibabel_alone() -> None:
             del sys.modules["pydicom"]
 
 
+def _prior(options: Namespace) -> PriorSource | None:
+    prior: Path | None = options.prior
+    if prior is None:
+        return None
+    if prior.resolve() in (options.output.resolve(), options.output.resolve() / RESULT_NAME):
+        raise InputError("The output folder is the prior's; choose another, so that both are kept.")
+    if prior.is_dir() and not (prior / RESULT_NAME).exists():
+        from ProstAttentionLib.cohort.folders import folder_case
+
+        # An exam's folder as a cohort has it, with a t2w and an adc.
+        if (case := folder_case(prior)).adc and not case.problem:
+            return case.t2w, case.adc
+    return prior
+
+
 def _read(options: Namespace) -> ImagePair:
     if options.t2w.name.lower().endswith((".nii", ".nii.gz")):
         _import_nibabel_alone()
@@ -77,8 +106,8 @@ def _read(options: Namespace) -> ImagePair:
         raise InputError("Series numbers choose within a study; give one DICOM study folder.")
     if not options.t2w.exists():
         raise InputError("The study path does not exist; check its spelling.")
-    from ProstAttentionLib.reading.dicom.study import list_study, read_study, read_t2w_alone
+    from ProstAttentionLib.reading.dicom.study import read_study, read_study_t2w
 
     if options.gland_only:
-        return read_t2w_alone(list_study(options.t2w), options.t2w_series)
+        return read_study_t2w(options.t2w, options.t2w_series)
     return read_study(options.t2w, options.t2w_series, options.adc_series)

@@ -4,8 +4,10 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 
 from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.change_wording import comparison_lines
 from ProstAttentionLib.results.result import Findings
 
 _STANDARD_ERROR = 2
@@ -30,8 +32,8 @@ def native_errors_hidden() -> Iterator[None]:
         os.close(original)
 
 
-def say_findings(findings: Findings) -> None:
-    """Summarise a result."""
+def say_findings(findings: Findings, study_date: date | None = None) -> None:
+    """Summarise a result. The date serves only to tell it from its prior."""
     say(f"{wording.RESEARCH_USE}. Model {findings.model.name} on the {findings.model.device_name}.")
     for line in (*findings.series, *(f"Warning: {one}" for one in wording.warnings(findings))):
         say(line)
@@ -45,10 +47,12 @@ def say_findings(findings: Findings) -> None:
             f"{lesion.volume_ml:.2f} mL, "
             f"{wording.grade_text(lesion, findings)}"
         )
+    if not findings.shown and not findings.gland_only:
+        say(f"{wording.nothing_shown(findings)}.")
+    for line in comparison_lines(findings, study_date):
+        say(line)
     if findings.gland_only:
         return
-    if not findings.shown:
-        say(f"{wording.nothing_shown(findings)}.")
     if patient_score := wording.patient_score_text(findings):
         say(patient_score)
     say(f"This setting: {findings.calibration.describe(findings.operating_point.threshold)}")

@@ -45,6 +45,8 @@ class Case:
     label_names: LabelNames = LabelNames()  # noqa: RUF009
     volumes: tuple[int, int] | None = None
     """The T2w's and the ADC's places in a 4-D image that holds more, or another order."""
+    study: str | None = None
+    """The key of the one that is meant, in a DICOM folder with several studies."""
 
     @property
     def may_have_lesion_labels(self) -> bool:
@@ -54,8 +56,12 @@ class Case:
     def read_images(self) -> ImagePair:
         """Read the T2w and the ADC."""
         self._check()
+        if self.study is not None:
+            from ProstAttentionLib.reading.dicom.study import list_study, read_listed
+
+            return read_listed(list_study(self.t2w, self.study))
         if self.volumes is None:
-            return read_pair(self.t2w, self.adc)
+            return _only_study(read_pair(self.t2w, self.adc))
         image = read_image_file(self.t2w, "study")
         if image.GetNumberOfComponentsPerPixel() <= max(self.volumes):
             raise InputError("The image lacks a channel that dataset.json lists; correct either.")
@@ -68,7 +74,7 @@ class Case:
         except InputError:
             if self.adc is None and self.problem is None:
                 with suppress(InputError):
-                    return read_t2w(self.t2w)
+                    return _only_study(read_t2w(self.t2w))
             raise
 
     def read_reference(self) -> Reference:
@@ -96,6 +102,16 @@ class Case:
 def two_files(role: str) -> str:
     """Describe an exam with a choice of files, such as adc.nii beside adc.nii.gz."""
     return f"The exam has two {role} files, and either could be meant; remove one."
+
+
+def _only_study(pair: ImagePair) -> ImagePair:
+    """Refuse a patient's folder, since nothing says which study the labels belong to."""
+    if pair.earlier:
+        raise InputError(
+            f"The images in this folder come from {len(pair.earlier) + 1} different studies; "
+            "give one study's folder."
+        )
+    return pair
 
 
 def _read_labels(path: Path | None, role: str, highest: int) -> sitk.Image | None:

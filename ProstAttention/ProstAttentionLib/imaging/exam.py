@@ -1,5 +1,6 @@
 """One patient's T2w and ADC, in the form that the rest of the pipeline relies on."""
 
+import datetime
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ProstAttentionLib.imaging.geometry import Grid
+from ProstAttentionLib.imaging.patient import Patient
 
 SIMULATED_KEY = "ProstAttention_Simulated"
 """An image with this metadata key is reported as simulated in every result."""
@@ -33,6 +35,20 @@ class DicomSource:
     image_numbers: tuple[int, ...]
     positions_mm: tuple[tuple[float, ...], ...]
     """Of each image's first pixel, in the order of `image_numbers`."""
+    birth_date: str = ""
+
+    @property
+    def date(self) -> datetime.date | None:
+        """The study date, if it is one."""
+        try:
+            return datetime.date.fromisoformat(self.study_date.replace(".", "-"))
+        except ValueError:
+            return None
+
+    @property
+    def patient(self) -> Patient:
+        """Whose exam it is."""
+        return Patient(self.patient_id, self.patient_name, self.birth_date)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from ProstAttentionLib.errors import InputError, describe
+from ProstAttentionLib.errors import InputError, continued, describe
 from ProstAttentionLib.results.result import Result
 
 EXPORT_FILES = {
@@ -63,13 +63,10 @@ def failure_text(failures: Mapping[str, str]) -> str:
     if not failures:
         return ""
     names = sorted(failures)
-    cause = failures[names[0]]
-    if cause.split()[0] in ("A", "An", "The", "There", "This"):
-        cause = cause[0].lower() + cause[1:]
     missing = (
         f"{', '.join(names[:-1])} and {names[-1]} exports" if names[1:] else f"{names[0]} export"
     )
-    return f"The result was saved without its {missing}: {cause}"
+    return continued(f"The result was saved without its {missing}", failures[names[0]])
 
 
 def _write(result: Result, names: Collection[str], folder: Path, *, name_patient: bool) -> None:

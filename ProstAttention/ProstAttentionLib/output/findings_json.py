@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ProstAttentionLib.files.records import from_versioned_json
+from ProstAttentionLib.results.change import Change, changes, gland_change
 from ProstAttentionLib.results.read_wording import conclusion
 from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_status, warnings
@@ -13,9 +14,13 @@ FORMAT_VERSION = 2
 
 def findings_to_json(findings: Findings, indent: int | None = None) -> str:
     """Serialise findings, with the derived values that a program would otherwise work out."""
-    point = findings.operating_point
+    point, found = findings.operating_point, changes(findings)
+    by_id = {one.lesion.id: one for one in found if one.lesion}
     stored = vars(findings) | {
-        "lesions": [_lesion(one, findings) for one in findings.lesions],
+        "lesions": [
+            _lesion(one, findings) | _change(by_id.get(one.id)) for one in findings.lesions
+        ],
+        "comparison": _comparison(findings, found),
         "operating_point": vars(point)
         | {"accuracy": findings.calibration.describe(point.threshold)},
     }
@@ -51,6 +56,45 @@ def _lesion(lesion: Lesion, findings: Findings) -> dict[str, Any]:
     review = vars(lesion.review) | {"pirads": lesion.pirads, "stated_pirads": lesion.review.pirads}
     derived = {"number": findings.number(lesion), "shown": findings.is_shown(lesion)}
     return vars(lesion) | derived | {"review": review}
+
+
+def _change(change: Change | None) -> dict[str, Any]:
+    if change is None:
+        return {"prior": None}
+    prior, volume, diameter, adc = (
+        change.prior,
+        change.volume_ml,
+        change.diameter_mm,
+        change.adc_mean,
+    )
+    matched = prior and {
+        "id": prior.id,
+        "number": prior.number,
+        "reported": prior.reported,
+        "volume_change": volume and volume.share,
+        "diameter_change_mm": diameter and diameter.amount,
+        "adc_change": adc and adc.amount,
+        "volume_ml": volume,
+        "diameter_mm": diameter,
+        "adc_mean": adc,
+    }
+    return {"prior": matched, "change": _course(change)}
+
+
+def _course(change: Change) -> dict[str, Any]:
+    return {"course": change.course, "doubt": change.doubt, "by_reader": change.by_reader}
+
+
+def _comparison(findings: Findings, found: list[Change]) -> dict[str, Any] | None:
+    if (gland := gland_change(findings)) is None:
+        return None
+    unmatched = [
+        {"id": one.prior.id, "reported": one.prior.reported, **_course(one)}
+        for one in found
+        if one.prior and not one.lesion
+    ]
+    derived = {"gland_volume_change": gland.volume_ml.share, "gland": gland}
+    return derived | {"unmatched_prior_lesions": unmatched} | vars(findings.comparison)
 
 
 def _to_fields(data: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from ProstAttentionLib.characterisation.radiomics.features import FEATURES
 from ProstAttentionLib.files.spreadsheet import Cells, spreadsheet
 from ProstAttentionLib.model.classifier import Family, Question
+from ProstAttentionLib.results.change import change_of
 from ProstAttentionLib.results.read_wording import conclusion, sequence_scores
 from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionLib.results.wording import RESEARCH_USE, grade_text, score_name
@@ -31,6 +32,10 @@ _READ = (
     *("network_score", "patient_score", "score_meaning", "number", "index_lesion"),
     *("t2w", "dwi", "dce", *_SPREAD, "sectors", "capsular_contact_mm", "read_state", "conclusion"),
 )
+_CHANGE = (
+    *("prior_interval_days", "precise", "change", "change_doubt", "prior_id"),
+    *("prior_volume_ml", "volume_change", "prior_diameter_mm", "prior_adc_mean"),
+)
 LESION_COLUMNS = (
     "id",
     "score",
@@ -41,6 +46,7 @@ LESION_COLUMNS = (
     *_OPINIONS,
     *FEATURES,
     *_READ,
+    *_CHANGE,
 )
 
 
@@ -56,10 +62,13 @@ def write_lesion_table(findings: Findings, path: Path) -> None:
 
 def exam_cells(findings: Findings) -> Cells:
     """Return what every table says of the exam as a whole."""
+    comparison = findings.comparison
     return {
         "patient_score": findings.patient_score,
         "score_meaning": score_name(findings),
         "read_state": findings.state,
+        "prior_interval_days": comparison.interval_days if comparison else None,
+        "precise": findings.exam_review.precise,
         "conclusion": " ".join(conclusion(findings).split()),
     }
 
@@ -89,4 +98,17 @@ def lesion_row(lesion: Lesion, findings: Findings) -> Cells:
         **dict(zip(_SPREAD, lesion.review.extensions, strict=True)),
         "sectors": ", ".join(lesion.sectors),
         "capsular_contact_mm": lesion.capsular_contact_mm,
+        **_change_cells(lesion, findings),
+    }
+
+
+def _change_cells(lesion: Lesion, findings: Findings) -> Cells:
+    if (change := change_of(lesion, findings)) is None:
+        return {}
+    measurements = ("id", "volume_ml", "diameter_mm", "adc_mean")
+    return {
+        "change": change.course,
+        "change_doubt": change.doubt,
+        "volume_change": change.volume_ml.share if change.volume_ml else None,
+        **{f"prior_{name}": getattr(change.prior, name, None) for name in measurements},
     }

@@ -19,6 +19,7 @@ from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid, to_axial_order
 from ProstAttentionLib.output.segmentation_file import GLAND_ID, SEGMENTATION_NAME, segment_masks
 from ProstAttentionLib.reading.image_files import read_image_file
+from ProstAttentionLib.results.comparing import rematched
 from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.review import Verdict
 from ProstAttentionLib.revision import Outlines, remeasure
@@ -97,7 +98,8 @@ def with_edits(stored: Result, edits: Mapping[int, Mask], exam: Exam | None) -> 
     not_assessed_ml = round(np.count_nonzero(not_assessed) * grid.voxel_ml, 4)
     measured = replace(result.findings.gland, not_assessed_ml=float(not_assessed_ml))
     findings = replace(result.findings, lesions=lesions, gland=measured)
-    return replace(result, findings=findings, not_assessed=grid.image(not_assessed), exam=None)
+    result = replace(result, findings=findings, not_assessed=grid.image(not_assessed), exam=None)
+    return rematched(result)
 
 
 def _segments(path: Path, findings: Findings, grid: Grid, first_free_id: int) -> dict[int, Mask]:

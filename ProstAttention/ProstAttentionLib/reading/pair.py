@@ -1,5 +1,6 @@
 """The two images between reading and checking."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -21,6 +22,8 @@ class ImagePair:
     has_adc: bool = True
     """If not, `adc` is a blank that stands in for it."""
     read_dwi: DwiReader | None = field(default=None, repr=False, compare=False)
+    earlier: tuple[Callable[[], "ImagePair"], ...] = field(default=(), repr=False, compare=False)
+    """Each reads an earlier study that lay in the same patient's folder, the latest first."""
 
     @classmethod
     def of_t2w(cls, t2w: sitk.Image) -> Self:

@@ -45,9 +45,9 @@ def read_t2w(t2w: ImageSource) -> ImagePair:
     """Read a T2w alone: an image, a DICOM series or study, or the first of a 4-D image's two."""
     opened = _open(t2w, "T2w")
     if isinstance(opened, Path):
-        from ProstAttentionLib.reading.dicom.study import list_study, read_t2w_alone
+        from ProstAttentionLib.reading.dicom.study import read_study_t2w
 
-        return read_t2w_alone(list_study(opened))
+        return read_study_t2w(opened)
     volumes = _volumes(opened)
     return ImagePair.of_t2w(volumes[0] if len(volumes) == 2 else _only_volume(opened, "T2w"))
 

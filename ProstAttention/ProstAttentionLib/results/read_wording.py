@@ -2,6 +2,8 @@
 
 from ProstAttentionLib.imaging.anatomy import Zone
 from ProstAttentionLib.results import wording
+from ProstAttentionLib.results.change import Course, change_of
+from ProstAttentionLib.results.change_wording import precise_text
 from ProstAttentionLib.results.pirads import LARGE_MM, sized_score
 from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionLib.results.review import (
@@ -15,6 +17,12 @@ NEGATIVE = "No suspicious lesion"
 ZONE_NAMES = {Zone.PERIPHERAL: "peripheral zone", Zone.TRANSITION: "transition zone"}
 
 _SPREADS = ("extraprostatic extension", "seminal vesicle invasion")
+_COURSES = {
+    Course.LARGER: "Larger than on the prior.",
+    Course.SMALLER: "Smaller than on the prior.",
+    Course.STABLE: "No measurable change in volume since the prior.",
+    Course.NEW: "New since the prior.",
+}
 _STALE = "The reader's own impression is left out, because the findings changed after it."
 _INADEQUATE = "Image quality is inadequate (PI-QUAL 1), so significant cancer cannot be ruled out."
 
@@ -172,6 +180,7 @@ def _drafted(findings: Findings, *, as_signed: bool) -> list[str]:
         for one in findings.reported
         if one.review.biopsy_isup and one.pirads and not one.is_suspicious
     ]
+    lines += filter(None, [precise_text(findings)])
     return [*lines, _INADEQUATE] if findings.exam_review.pi_qual == 1 else lines
 
 
@@ -191,6 +200,7 @@ def _summary(lesion: Lesion, findings: Findings) -> str:
     parts = (
         f"{lesion_title(lesion, findings)}: {category_text(lesion)},",
         f"{size} mm, {wording.sectors_text(lesion)}.",
+        _COURSES.get(change.course) if (change := change_of(lesion, findings)) else "",
         spread_text(lesion, with_absent=False),
         biopsy_text(lesion),
     )

@@ -16,9 +16,12 @@ from ProstAttentionLib.imaging.anatomy import Anatomy
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.operating_point import FrocCurve, OperatingPoint
+from ProstAttentionLib.results.exam_mark import ExamMark
 from ProstAttentionLib.results.lesion import Lesion as Lesion  # noqa: PLC0414
+from ProstAttentionLib.results.prior import Comparison
 from ProstAttentionLib.results.review import (
     NO_EXAM_REVIEW,
+    NO_PRIOR_LESION,
     ExamReview,
     Extension,
     ReadState,
@@ -80,6 +83,10 @@ class Findings:
     exam_review: ExamReview = NO_EXAM_REVIEW
     sign_off: SignOff | None = None
     """Findings that differ from what was signed cannot have one, however they were made."""
+    exam_mark: ExamMark | None = field(default=None, compare=False)
+    """Results of version 0.2.0 and earlier have none."""
+    comparison: Comparison | None = None
+    """With the prior exam, if there is one."""
 
     def __post_init__(self) -> None:
         check_psa(self.psa)
@@ -199,6 +206,12 @@ class Findings:
         """PSA over gland volume, in ng/mL/mL."""
         return None if self.psa is None else self.psa / self.gland.volume_ml
 
+    @property
+    def prior_ids(self) -> dict[int, int]:
+        """For each lesion with a match, by `id`, the `id` of the prior's lesion."""
+        comparison = self.comparison
+        return comparison.pairs(self.lesions, self.exam_review.gone_lesions) if comparison else {}
+
     def is_shown(self, lesion: Lesion) -> bool:
         """Tell whether a lesion is shown. Its Gleason group has no say."""
         return lesion.is_readers_work or self.operating_point.shows(lesion.score or 0.0)
@@ -232,10 +245,12 @@ class Findings:
         return findings
 
     def with_exam_review(self, **entries: Any) -> Self:  # noqa: ANN401
-        """Record the exam's `pi_qual`, `index_lesion`, `pirads` or `impression`.
+        """Record the exam's `pi_qual`, `index_lesion`, `pirads`, `precise` or `impression`.
 
         Giving the `impression` again confirms it, and an empty one returns to the draft.
         """
+        if entries.get("precise"):
+            self._compared()
         chosen = entries.get("index_lesion")
         if chosen is not None and not (
             self.lesion(chosen).is_suspicious and self.lesion(chosen) in self._standing
@@ -248,6 +263,42 @@ class Findings:
         basis = changed._snapshot() if text else None  # noqa: SLF001
         review = replace(changed.exam_review, impression=text, impression_basis=basis)
         return replace(changed, exam_review=review)
+
+    def with_match(self, lesion_id: int | None, prior_id: int | None) -> Self:
+        """Record the reader's match. None for the prior's means new, and for ours, gone."""
+        known = [one.id for one in self._compared().prior.lesions]
+        if prior_id not in known and (prior_id is not None or lesion_id is None):
+            raise InputError("The prior has no such lesion; choose one of its lesions.")
+        findings = self.with_automatic_match(lesion_id, prior_id)
+        if lesion_id is None:
+            gone = {*findings.exam_review.gone_lesions, prior_id}
+            return findings.with_exam_review(
+                gone_lesions=tuple(one for one in known if one in gone)
+            )
+        return findings.with_entries(lesion_id, prior_lesion=int(prior_id or NO_PRIOR_LESION))
+
+    def with_automatic_match(self, lesion_id: int | None, prior_id: int | None = None) -> Self:
+        """Withdraw what the reader said of a lesion's match, or of a prior lesion's."""
+        findings = self
+        for one in self.lesions:
+            if one.id == lesion_id or (prior_id and one.review.prior_lesion == prior_id):
+                findings = findings.with_entries(one.id, prior_lesion=None)
+        gone = tuple(one for one in self.exam_review.gone_lesions if one != prior_id)
+        return findings.with_exam_review(gone_lesions=gone)
+
+    def with_prior_psa(self, psa: float | None) -> Self:
+        """Record the PSA at the time of the prior."""
+        check_psa(psa)
+        comparison = self._compared()
+        return replace(
+            self, comparison=replace(comparison, prior=replace(comparison.prior, psa=psa))
+        )
+
+    def without_prior(self) -> Self:
+        """Drop the comparison, with the reader's matches and PRECISE score."""
+        lesions = (replace(o, review=replace(o.review, prior_lesion=None)) for o in self.lesions)
+        review = replace(self.exam_review, precise=None, gone_lesions=())
+        return replace(self, lesions=tuple(lesions), exam_review=review, comparison=None)
 
     def signed(self, name: str, time: datetime | None = None) -> Self:
         """Sign the read. No candidate may be left open, so all that is reported is the reader's."""
@@ -275,6 +326,11 @@ class Findings:
         """Move to another operating point. This only filters; no network runs."""
         return replace(self, operating_point=self.calibration.choose(fp_per_patient, threshold))
 
+    def _compared(self) -> Comparison:
+        if self.comparison is None:
+            raise InputError("That needs a prior exam; choose one first.")
+        return self.comparison
+
     @property
     def _standing(self) -> list[Lesion]:
         return [one for one in self.shown if one.review.verdict is not Verdict.REJECTED]
@@ -282,13 +338,15 @@ class Findings:
     def _snapshot(self, impression: str = "") -> Snapshot:
         """Record all that the reader answers for. The model's scores are not the reader's."""
         gland, review, reported = self.gland, self.exam_review, self.reported
-        facts = (
+        facts: tuple[object, ...] = (
             (self.model.version, self.gland_only, gland.outline_checksum),
             None if self.psa is None else float(self.psa),
             (review.pi_qual, review.pirads, impression),
             {one.id: (one.review.verdict, one.review.entries) for one in self.shown},
             [(one.id, one.outline_checksum, one.zone, sorted(one.sectors)) for one in reported],
         )
+        if self.comparison:
+            facts += (self.comparison.signed_facts(self.lesions, reported, review),)
         measurements: list[float | None] = [gland.volume_ml, *gland.centroid_lps_mm]
         for one in reported:
             measurements += (one.pirads, one.diameter_mm, one.adc_mean, *one.centroid_lps_mm)

@@ -21,6 +21,19 @@ BIOPSY_RESULTS = (
 """The name of each `Review.biopsy_isup`."""
 IMAGE_QUALITIES = {1: "inadequate", 2: "acceptable", 3: "optimal"}
 """The name of each score of PI-QUAL version 2."""
+PRECISE_SCORES = {
+    "1": "resolved",
+    "2": "reduced",
+    "3": "stable",
+    "3-V": "stable, visible disease",
+    "3-NonV": "stable, no visible disease",
+    "4": "significant increase",
+    "5": "stage progression, to T3a or beyond",
+    "X": "image quality too low to compare",
+}
+"""The name of each score of PRECISE version 2. A plain 3 is version 1's."""
+NO_PRIOR_LESION = 0
+"""The `Review.prior_lesion` of a lesion that the reader has found to be new."""
 
 _DIAMETER_RANGE_MM = (1, 200)
 
@@ -72,6 +85,8 @@ class Review:
     sectors: tuple[str, ...] = ()
     diameter_mm: float | None = None
     """Like `zone` and `sectors`, it takes the place of what was measured."""
+    prior_lesion: int | None = None
+    """The `id` on the prior that the reader matched it with. `Findings.with_match` records it."""
 
     def __post_init__(self) -> None:
         if self.verdict not in set(Verdict):
@@ -133,8 +148,15 @@ class ExamReview:
     """The reader's own words, in place of the drafted impression."""
     impression_basis: Snapshot | None = None
     """The findings as they were when the reader last wrote or confirmed those words."""
+    precise: str | None = None
+    """The reader's score of the change since the prior, one of `PRECISE_SCORES`."""
+    gone_lesions: tuple[int, ...] = ()
+    """The `id` of each of the prior's lesions that the reader has found to be gone."""
 
     def __post_init__(self) -> None:
+        _set(self, precise=None if self.precise in (None, "") else str(self.precise))
+        if self.precise not in (None, *PRECISE_SCORES):
+            raise InputError(f"The PRECISE score must be one of: {', '.join(PRECISE_SCORES)}.")
         if self.pi_qual not in (None, *IMAGE_QUALITIES):
             raise InputError("PI-QUAL (version 2) must be 1, 2 or 3.")
         if self.pirads not in (None, 1, 2):

@@ -302,4 +302,6 @@ def warnings(findings: Findings) -> list[str]:
             f"The ADC lay {distance_mm:.0f} mm off the T2w and was moved onto it; "
             "check that the two match."
         )
+    if findings.comparison:
+        found += findings.comparison.warnings(findings.model.version)
     return [*found, *findings.input_notes]

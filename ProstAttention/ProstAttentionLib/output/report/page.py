@@ -7,6 +7,7 @@ from ProstAttentionLib import __version__
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR
+from ProstAttentionLib.output.report.comparison import comparison_section
 from ProstAttentionLib.output.report.html import Markup, page, table, tag
 from ProstAttentionLib.output.report.key_images import Outline, key_images
 from ProstAttentionLib.output.report.sector_diagram import sector_diagram
@@ -23,8 +24,7 @@ def render_report(result: Result, *, name_patient: bool = True) -> str:
     if exam is None:
         raise ValueError("A report needs the exam's images.")
     rejected = read_wording.rejected_text(findings)
-    return page(
-        _TITLE,
+    parts = (
         tag("header", tag("h1", _TITLE), tag("span", wording.RESEARCH_USE, class_="notice")),
         tag("p", _patient(exam) if name_patient else "The patient and study are left out."),
         _conclusion(findings, name_reader=name_patient),
@@ -33,10 +33,13 @@ def render_report(result: Result, *, name_patient: bool = True) -> str:
         _gland(findings),
         *([_lesion_table(findings), _diagram(findings)] if findings.reported else []),
         tag("p", rejected, class_="small") if rejected else None,
+        *comparison_section(findings, exam.source.date if exam.source and name_patient else None),
         tag("h2", "Key images"),
         *_pictures(result, exam),
         _footnote(findings, name_series=name_patient),
     )
+    # Set closer, so that the comparison fits on the same page.
+    return page(_TITLE, tag("div", *parts, class_="with-prior" if findings.comparison else ""))
 
 
 def _patient(exam: Exam) -> str:
@@ -149,7 +152,8 @@ def _footnote(findings: Findings, *, name_series: bool) -> Markup:
     # Results of version 0.2.0 quote the series' descriptions, which can hold a name.
     series = findings.series if name_series else ()
     sentences = (
-        "PI-RADS (version 2.1), PI-QUAL (version 2), notes and biopsy results are the reader's.",
+        "PI-RADS (version 2.1), PI-QUAL and PRECISE (both version 2), notes and biopsy results",
+        "are the reader's.",
         f"The gland was outlined {wording.outlined_by(None, findings)}.",
         wording.setting_text(findings),
         wording.patient_score_text(findings),

@@ -1,7 +1,7 @@
 """The report as plain text, for a dictation system. It has none of the model's estimates."""
 
 from ProstAttentionLib.imaging.exam import DicomSource
-from ProstAttentionLib.results import read_wording, wording
+from ProstAttentionLib.results import change_wording, read_wording, wording
 from ProstAttentionLib.results.result import Findings, Lesion
 
 
@@ -11,6 +11,9 @@ def report_text(
     """Return the text. `name_patient=False` leaves out the patient, the signer and all dates."""
     overall = read_wording.overall_text(findings)
     gland = " ".join(wording.gland_details(findings)).replace("\N{MULTIPLICATION SIGN}", "x")
+    comparison = change_wording.comparison_lines(
+        findings, source.date if source and name_patient else None
+    )
     sections = [
         [
             f"PROSTATE MRI. {wording.RESEARCH_USE}.",
@@ -25,6 +28,7 @@ def report_text(
             *(f"Caution: {warning}" for warning in wording.warnings(findings)),
         ],
         *(_lesion_lines(lesion, findings) for lesion in findings.reported),
+        *([["COMPARISON", *comparison, change_wording.limits_text()]] if comparison else []),
     ]
     return "\n\n".join("\n".join(filter(None, lines)) for lines in sections) + "\n"
 

@@ -9,16 +9,24 @@ from ProstAttentionLib.reading.dicom.stack import Series
 
 def check_one_study(found: Sequence[Series], subject: str, remedy: str) -> None:
     """Raise an error if series come from several patients or studies. It names none of them."""
+    check_one_patient(found, subject, remedy)
+    if (count := len(set(study_names(found)) - {""})) > 1:
+        raise InputError(f"{subject} come from {count} different studies; {remedy}.")
+
+
+def check_one_patient(found: Sequence[Series], subject: str, remedy: str) -> None:
+    """Raise an error if series come from several patients."""
     patients = {one.identity.patient_id for one in found}
     if "" in patients and len(patients) <= 2:
         patients = {one.identity.patient_name for one in found}
     if (count := len(patients - {""})) > 1:
         raise InputError(f"{subject} come from {count} different patients; {remedy}.")
-    studies = {one.identity.study_uid for one in found}
-    if "" in studies and len(studies) <= 2:
-        studies = {one.value("StudyDate") for one in found}
-    if (count := len(studies - {""})) > 1:
-        raise InputError(f"{subject} come from {count} different studies; {remedy}.")
+
+
+def study_names(found: Sequence[Series]) -> list[str]:
+    """Name each series' study by its UID or, where UIDs are missing, by its date."""
+    uids = [one.identity.study_uid for one in found]
+    return [one.value("StudyDate") for one in found] if "" in uids and len(set(uids)) <= 2 else uids
 
 
 def check_pair(t2w: Series, adc: Series) -> None:
@@ -40,4 +48,5 @@ def source_of(t2w: Series) -> DicomSource:
         # Numbers that were blanked, or are all alike, would lead a reader to no image.
         image_numbers=numbers if len(set(numbers)) > 1 else tuple(range(1, len(frames) + 1)),
         positions_mm=tuple(frame.position_mm for frame in frames),
+        birth_date=t2w.value("PatientBirthDate"),
     )

@@ -1,14 +1,14 @@
 """Reads the T2w and the ADC from a DICOM study, or from one folder for each series."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstAttentionLib.errors import InputError, NotAnAdcError
+from ProstAttentionLib.errors import InputError, NotAnAdcError, said_of
 from ProstAttentionLib.reading.dicom.attributes import invalid
 from ProstAttentionLib.reading.dicom.choice import Choice, choose_adc, choose_t2w
 from ProstAttentionLib.reading.dicom.diffusion import (
@@ -18,6 +18,7 @@ from ProstAttentionLib.reading.dicom.diffusion import (
     spans_b_values,
 )
 from ProstAttentionLib.reading.dicom.files import Flaw, study_files
+from ProstAttentionLib.reading.dicom.history import split_studies, visit_of
 from ProstAttentionLib.reading.dicom.identity import check_one_study, check_pair, source_of
 from ProstAttentionLib.reading.dicom.roles import (
     is_adc,
@@ -44,8 +45,21 @@ class ChosenSeries:
     notes: tuple[str, ...]
 
 
-def list_study(folder: Path) -> Listing:
-    """List the series of the one study in a folder, in a zip archive or of a DICOMDIR file."""
+def list_studies(folder: Path) -> list[Listing]:
+    """List each study of one patient, the earliest first."""
+    return split_studies(_list(folder, "study"))
+
+
+def list_study(folder: Path, key: str | None = None) -> Listing:
+    """List the series of the one study in a folder, in a zip archive or of a DICOMDIR file.
+
+    With the `key` of a study's `Visit`, the folder may hold the patient's other studies too.
+    """
+    if key is not None:
+        for listing in list_studies(folder):
+            if visit_of(listing.series[0]).key == key:
+                return listing
+        raise InputError("The study is no longer in the patient's folder; run the batch again.")
     listing = _list(folder, "study")
     check_one_study(listing.series, "The images in this folder", "give one study's folder")
     return listing
@@ -54,8 +68,19 @@ def list_study(folder: Path) -> Listing:
 def read_study(
     folder: Path, t2w_series: int | None = None, adc_series: int | None = None
 ) -> ImagePair:
-    """Read the T2w and the ADC from a study."""
-    listing = list_study(folder)
+    """Read the T2w and the ADC from a study, or from the latest of a patient's."""
+    return _latest(folder, read_listed, t2w_series, adc_series)
+
+
+def read_study_t2w(folder: Path, t2w_series: int | None = None) -> ImagePair:
+    """Read the T2w alone from a study, or from the latest of a patient's."""
+    return _latest(folder, read_t2w_alone, t2w_series)
+
+
+def read_listed(
+    listing: Listing, t2w_series: int | None = None, adc_series: int | None = None
+) -> ImagePair:
+    """Read the T2w and the ADC from one study's series."""
     pair = read_chosen(choose_series(listing, t2w_series, adc_series))
     return replace(pair, read_dwi=partial(read_high_b, listing.series))
 
@@ -127,6 +152,18 @@ def dwi_given_as_adc(series: Series) -> NotAnAdcError:
     return NotAnAdcError(
         f"The ADC given, {series.label}, is high-b DWI and not an ADC map; give the ADC series."
     )
+
+
+def _latest(folder: Path, read: Callable[..., ImagePair], *numbers: int | None) -> ImagePair:
+    *earlier, latest = list_studies(folder)
+    if not earlier:
+        return read(latest, *numbers)
+    # An older study must never stand in for it unasked, or the reader would report the past.
+    with said_of(f"The latest of the folder's {len(earlier) + 1} studies cannot be read"):
+        pair = read(latest, *numbers)
+    choices = (*pair.choices, f"Study: the latest of the {len(earlier) + 1} in the folder.")
+    readers = tuple(partial(read, one) for one in reversed(earlier))
+    return replace(pair, choices=choices, earlier=readers)
 
 
 def _chosen_t2w(listing: Listing, number: int | None) -> Choice:

@@ -1,0 +1,1 @@
+"""What is needed to tell how a patient's gland and lesions changed between two exams."""
