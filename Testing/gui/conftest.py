@@ -30,13 +30,14 @@ def scratch(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def window(application_window, scratch, caplog):
+def window(application_window, scratch, caplog, phantom, monkeypatch):
     """The module in an empty scene. No slot may raise, and Slicer may log no error."""
     log = vtk.vtkStringOutputWindow()
     vtk.vtkOutputWindow.SetInstance(log)
     slot_errors.clear()
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     application_window.logic.launch = in_process
+    monkeypatch.setattr("ProstAttentionSlicer.logic.simulate_exam", lambda: phantom)
     QSettings().clear()
     application_window.ui.researchSection.collapsed = True
     application_window.main.view.setFocus()
