@@ -76,4 +76,4 @@ def _corrupt(adc: Volume, gland: Mask, voxel_ml: float) -> Mask:
 
 def _nearby(mask: Mask) -> Volume:
     in_slice = np.pad(box_mean(mask.astype(np.float32), _WINDOW_PX), ((1, 1), (0, 0), (0, 0)))
-    return (in_slice[:-2] + 2 * in_slice[1:-1] + in_slice[2:]) / 4
+    return np.asarray((in_slice[:-2] + 2 * in_slice[1:-1] + in_slice[2:]) / 4, np.float32)

@@ -217,7 +217,7 @@ class CrossValidation:
         recipe, cases = self._recipes[name], cases or self._training(fold)
         validating: list[Case] = []
         if recipe.schedule.plateau_epochs:
-            # The paper picks its weights on the held-out fold, which would flatter the curve.
+            # The paper picks its weights on the held-out fold, which would bias the curve.
             parts = assign_folds(self._grades(cases), _VALIDATION_PARTS, self._plan.seed)
             validating = [case for case in cases if parts[case.patient] == 1]
         start = self._start
