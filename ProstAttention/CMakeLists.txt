@@ -142,12 +142,16 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionLib/model/score_calibration.py
   ProstAttentionLib/output/__init__.py
   ProstAttentionLib/output/dicom/__init__.py
+  ProstAttentionLib/output/dicom/capture.py
+  ProstAttentionLib/output/dicom/capture_pages.py
+  ProstAttentionLib/output/dicom/capture_slices.py
   ProstAttentionLib/output/dicom/context.py
   ProstAttentionLib/output/dicom/objects.py
   ProstAttentionLib/output/dicom/rtstruct.py
   ProstAttentionLib/output/dicom/seg.py
   ProstAttentionLib/output/dicom/source.py
   ProstAttentionLib/output/dicom/sr.py
+  ProstAttentionLib/output/dicom/uids.py
   ProstAttentionLib/output/exports.py
   ProstAttentionLib/output/findings_json.py
   ProstAttentionLib/output/lesion_table.py

@@ -1,21 +1,26 @@
 """The optional files of a result folder. Each writer is imported only when it is asked for."""
 
+import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ProstAttentionLib.errors import InputError, continued, describe
 from ProstAttentionLib.results.result import Result
 
+_CAPTURES = "capture"
+_CAPTURE_FILE = _CAPTURES + "/{:03}.dcm"
 EXPORT_FILES = {
     "report": "report.html",
     "text": "report.txt",
     "seg": "seg.dcm",
     "rtstruct": "rtstruct.dcm",
     "sr": "sr.dcm",
+    "capture": _CAPTURE_FILE.format(1),
     "targets": "targets.mrk.json",
     "features": "features.csv",
 }
-DICOM_EXPORTS = frozenset({"seg", "rtstruct", "sr"})
+"""Each export's file. The capture series has more, numbered on from its first."""
+DICOM_EXPORTS = frozenset({"seg", "rtstruct", "sr", "capture"})
 
 
 def check_export_names(exports: Collection[str]) -> None:
@@ -32,6 +37,12 @@ def export_files(exports: Collection[str]) -> list[str]:
     return [file_name for name, file_name in EXPORT_FILES.items() if name in names]
 
 
+def capture_files(folder: Path) -> list[str]:
+    """Name, in order, the files in a result folder that have a capture's name."""
+    paths = sorted((folder / _CAPTURES).glob("[0-9][0-9][0-9].dcm"))
+    return [path.relative_to(folder).as_posix() for path in paths]
+
+
 def write_exports(
     result: Result, exports: Collection[str], folder: Path, *, name_patient: bool
 ) -> dict[str, str]:
@@ -43,6 +54,8 @@ def write_exports(
         except Exception as error:  # noqa: BLE001
             for file_name in export_files(names):
                 (folder / file_name).unlink(missing_ok=True)
+            if "capture" in names:
+                shutil.rmtree(folder / _CAPTURES, ignore_errors=True)
             return describe(error)
         return ""
 
@@ -98,6 +111,10 @@ def _write(result: Result, names: Collection[str], folder: Path, *, name_patient
             "DICOM or has been moved; start from the DICOM study, or leave them out."
         )
     else:
-        from ProstAttentionLib.output.dicom.objects import write_dicom_objects
+        from ProstAttentionLib.output.dicom.objects import dicom_files
 
-        write_dicom_objects(result, {name: paths[name] for name in DICOM_EXPORTS}, names)
+        for name, files in dicom_files(result, names, name_patient=name_patient).items():
+            paths[name].parent.mkdir(exist_ok=True)
+            for number, content in enumerate(files, start=1):
+                path = folder / _CAPTURE_FILE.format(number) if number > 1 else paths[name]
+                path.write_bytes(content)

@@ -17,6 +17,7 @@ from ProstAttentionLib.files.image_writer import write_image
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.output.exports import (
     EXPORT_FILES,
+    capture_files,
     check_export_names,
     export_files,
     failure_text,
@@ -52,7 +53,8 @@ def check_output_folder(
 ) -> None:
     """Refuse a folder in which saving would destroy a reader's work or a user's own files."""
     check_export_names(exports)
-    check_replaceable(folder, RESULT_NAME, (*_OWNED, *export_files(exports)), _MARKS)
+    captures = capture_files(folder) if "capture" in exports else ()
+    check_replaceable(folder, RESULT_NAME, (*_OWNED, *export_files(exports), *captures), _MARKS)
     with settled(folder):
         if may_hold_review or not has_content(folder / RESULT_NAME):
             return

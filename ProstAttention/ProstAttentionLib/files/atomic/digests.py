@@ -21,7 +21,13 @@ def file_digest(path: Path) -> str:
 
 def folder_digests(folder: Path) -> dict[str, str]:
     """Identify each file in a folder."""
-    return {path.name: file_digest(path) for path in sorted(folder.iterdir())}
+    return {name: file_digest(folder / name) for name in file_names(folder)}
+
+
+def file_names(folder: Path) -> list[str]:
+    """Name a folder's files, and those of its sub-folders as `sub-folder/file`."""
+    paths = sorted([*folder.glob("*"), *folder.glob("*/*")])
+    return [one.relative_to(folder).as_posix() for one in paths if not one.is_dir()]
 
 
 def has_content(path: Path) -> bool:
@@ -31,7 +37,8 @@ def has_content(path: Path) -> bool:
 
 def is_intact(path: Path, digests: Mapping[str, str]) -> bool:
     """Tell whether a file is as it was written."""
-    return path.name in digests and path.is_file() and file_digest(path) == digests[path.name]
+    digest = digests.get(f"{path.parent.name}/{path.name}") or digests.get(path.name)
+    return digest is not None and path.is_file() and file_digest(path) == digest
 
 
 def read_proof(folder: Path) -> dict[str, str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.files.atomic.digests import (
     PROOF_NAME,
+    file_names,
     folder_digests,
     has_content,
     is_intact,
@@ -48,7 +49,8 @@ def staged_files(
 
     A folder that has the index is whole. `marks` gives text that earlier versions put in a file.
     A marked file that is not `owned` goes with the earlier output if it is ours, and otherwise
-    stays. Files named in `keep` are set aside even if they are ours.
+    stays; so do the other files of a marked file's sub-folder. Files named in `keep` are set
+    aside even if they are ours.
     """
     _check_is_folder(folder)
     with settled(folder, to_write=True):
@@ -72,6 +74,10 @@ def _check_is_folder(folder: Path) -> None:
         raise InputError("The output path is a file; choose a folder.")
 
 
+def _sub_folders(names: Collection[str]) -> set[str]:
+    return {name.partition("/")[0] for name in names if "/" in name}
+
+
 def _sort_files(
     folder: Path, index_name: str, owned: Collection[str], marks: Mapping[str, str]
 ) -> tuple[set[str], set[str]]:
@@ -85,8 +91,15 @@ def _sort_files(
     is_from_before_proofs = index_name not in proof and (
         is_marked(index_name) or is_marked(_INTERRUPTED_NAME)
     )
+    for part in _sub_folders(owned):
+        if (folder / part).is_symlink() or (folder / part).is_file():
+            raise InputError(
+                f"The output folder has a file or link named {part}; "
+                "move it away, or choose another folder."
+            )
+    beside = (f"{part}/{one}" for part in _sub_folders(marks) for one in file_names(folder / part))
     ours, unproven = set(), set()
-    for name in sorted({*owned, *marks}):
+    for name in sorted({*owned, *marks, *(name for name in beside if name in proof)}):
         path = folder / name
         if not os.path.lexists(path):
             continue

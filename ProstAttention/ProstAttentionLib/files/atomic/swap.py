@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 from ProstAttentionLib.errors import InputError
-from ProstAttentionLib.files.atomic.digests import folder_digests, is_intact
+from ProstAttentionLib.files.atomic.digests import file_names, folder_digests, is_intact
 from ProstAttentionLib.files.atomic.drafts import draft_folder, draft_path
 from ProstAttentionLib.files.atomic.locks import locked
 
@@ -55,16 +55,16 @@ def swap_in(
         (prepared / _PLAN).write_text(json.dumps([index_name, arriving]), "utf-8")
         if replaced or kept:
             # Otherwise a power cut could leave empty files in place of the deleted ones.
-            _flush([prepared / _PLAN, *draft.iterdir()])
+            _flush([prepared / _PLAN, *(draft / name for name in arriving)])
         draft.rename(prepared / _NEW)
         for part in (_OLD, _KEPT):
             (prepared / part).mkdir()
         prepared.rename(swap)
     try:
         for name in reversed(_index_last([*replaced, *kept], index_name)):
-            (folder / name).rename(swap / (_KEPT if name in kept else _OLD) / name)
+            _move(name, folder, swap / (_KEPT if name in kept else _OLD))
         for name in _index_last(arriving, index_name):
-            (swap / _NEW / name).rename(folder / name)
+            _move(name, swap / _NEW, folder)
     except PermissionError as error:
         raise InputError(
             f"Nothing was saved, because {name} in the output folder is locked; "
@@ -83,21 +83,33 @@ def _settle(folder: Path) -> None:
         return
     index_name, arriving = json.loads((swap / _PLAN).read_bytes())
     if (swap / _NEW / index_name).exists():
-        for name in (Path(name).name for name in arriving):
+        for name in filter(_is_inside, arriving):
             if not (swap / _NEW / name).exists() and is_intact(folder / name, arriving):
-                (folder / name).rename(swap / _NEW / name)
-        departed = {path.name: path for part in (_OLD, _KEPT) for path in swap.glob(f"{part}/*")}
+                _move(name, folder, swap / _NEW)
+        departed = {name: swap / part for part in (_OLD, _KEPT) for name in file_names(swap / part)}
         for name in _index_last(departed, index_name):
             # Since the kill, somebody may have put a file of their own there.
             is_free = not os.path.lexists(folder / name)
-            departed[name].rename(folder / name if is_free else swap / _KEPT / name)
-    if any(swap.glob(f"{_KEPT}/*")):
+            _move(name, departed[name], folder if is_free else swap / _KEPT)
+    if file_names(swap / _KEPT):
         places = (folder / f"{SET_ASIDE}{number}" for number in count(1))
         (swap / _KEPT).rename(next(place for place in places if not os.path.lexists(place)))
     # Renamed first, so that no half-deleted exchange is ever undone.
     finished = draft_path(folder)
     swap.rename(finished)
     shutil.rmtree(finished, ignore_errors=True)
+
+
+def _move(name: str, source: Path, target: Path) -> None:
+    """Move a file between folders. Its sub-folder comes with the first and goes with the last."""
+    (target / name).parent.mkdir(exist_ok=True)
+    (source / name).rename(target / name)
+    if "/" in name:
+        _remove_if_empty((source / name).parent)
+
+
+def _is_inside(name: str) -> bool:
+    return not Path(name).anchor and ".." not in Path(name).parts
 
 
 def _remove_if_empty(folder: Path) -> None:

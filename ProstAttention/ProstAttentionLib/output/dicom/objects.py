@@ -1,24 +1,34 @@
 """Writes whichever DICOM objects were asked for."""
 
 import io
-from collections.abc import Collection, Mapping
-from pathlib import Path
+from collections.abc import Collection
 
 from pydicom import Dataset
 
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.output.dicom.source import SourceStack, source_stack
+from ProstAttentionLib.output.dicom.uids import derive_uids
+from ProstAttentionLib.output.report.text import report_text
 from ProstAttentionLib.reading.dicom.attributes import quiet
-from ProstAttentionLib.results.result import Findings, Result
+from ProstAttentionLib.results.result import Result
 
 
-def write_dicom_objects(result: Result, paths: Mapping[str, Path], wanted: Collection[str]) -> None:
-    """Write SEG, SR and RTSTRUCT. The SR refers to the SEG, so it brings the SEG with it."""
+def dicom_files(
+    result: Result, wanted: Collection[str], *, name_patient: bool
+) -> dict[str, list[bytes]]:
+    """Return the files of each export. The SR refers to the SEG, so it brings the SEG with it."""
     try:
         with quiet():
-            stack = source_stack(result)
-            objects = _build(result.findings, stack, wanted)
-            contents = {name: _encode(dataset, stack) for name, dataset in objects.items()}
+            stack, read = source_stack(result), report_text(result.findings)
+            objects = _build(result, stack, wanted, name_patient=name_patient)
+            derived: dict[str, str] = {}
+            for series in objects.values():
+                for dataset in series:
+                    stack.resolve_references(dataset)
+                    # highdicom before 0.28 does not take this from the source.
+                    dataset.SpecificCharacterSet = stack.context.SpecificCharacterSet
+                derive_uids(series, read, derived)
+            return {name: list(map(_encode, series)) for name, series in objects.items()}
     except (InputError, OSError):
         raise
     except Exception as error:  # noqa: BLE001
@@ -27,31 +37,34 @@ def write_dicom_objects(result: Result, paths: Mapping[str, Path], wanted: Colle
             f"A DICOM export could not be built for this T2w ({type(error).__name__}); "
             "use the NIfTI and NRRD files instead."
         ) from None
-    for name, content in contents.items():
-        paths[name].write_bytes(content)
 
 
-def _build(findings: Findings, stack: SourceStack, wanted: Collection[str]) -> dict[str, Dataset]:
-    objects = {}
+def _build(
+    result: Result, stack: SourceStack, wanted: Collection[str], *, name_patient: bool
+) -> dict[str, list[Dataset]]:
+    """Return each export's series, after any that it refers to."""
+    findings = result.findings
+    objects: dict[str, list[Dataset]] = {}
+    if "capture" in wanted:
+        from ProstAttentionLib.output.dicom.capture import build_captures
+
+        objects["capture"] = build_captures(result, stack, name_patient=name_patient)
     if "rtstruct" in wanted:
         from ProstAttentionLib.output.dicom.rtstruct import build_rtstruct
 
-        objects["rtstruct"] = build_rtstruct(findings, stack)
+        objects["rtstruct"] = [build_rtstruct(findings, stack)]
     if "seg" in wanted or "sr" in wanted:
         from ProstAttentionLib.output.dicom.seg import build_seg
 
-        objects["seg"] = segmentation = build_seg(findings, stack)
+        objects["seg"] = [segmentation := build_seg(findings, stack)]
     if "sr" in wanted:
         from ProstAttentionLib.output.dicom.sr import build_sr
 
-        objects["sr"] = build_sr(findings, stack, segmentation)
+        objects["sr"] = [build_sr(findings, stack, segmentation)]
     return objects
 
 
-def _encode(dataset: Dataset, stack: SourceStack) -> bytes:
-    stack.resolve_references(dataset)
-    # highdicom before 0.28 does not take this from the source.
-    dataset.SpecificCharacterSet = stack.context.SpecificCharacterSet
+def _encode(dataset: Dataset) -> bytes:
     stream = io.BytesIO()
     dataset.save_as(stream, enforce_file_format=True)
     return stream.getvalue()
