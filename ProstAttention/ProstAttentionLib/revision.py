@@ -36,6 +36,7 @@ from ProstAttentionLib.imaging.regions import Voxels, distance_mm
 from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model
 from ProstAttentionLib.results.comparing import rematched
+from ProstAttentionLib.results.exam_mark import ExamMark
 from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.review import Verdict
 
@@ -87,6 +88,10 @@ def remeasure(
                 replace(earlier, review=replace(earlier.review, verdict=Verdict.REJECTED))
             )
     findings = replace(findings, gland=measure_gland(exam, anatomy), lesions=tuple(lesions))
+    if exam.source:
+        # Slicer analyses bare voxels, and 0.2.0 stored no mark.
+        mark = findings.exam_mark or ExamMark.of(exam)
+        findings = replace(findings, exam_mark=mark.of_patient(exam.source))
 
     labels = np.zeros(anatomy.gland.shape, np.min_scalar_type(max(voxels_by_id, default=0)))
     _paint(labels, findings, voxels_by_id)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import SimpleITK as sitk
 from ProstAttentionLib import InputError, load_result, save_result
 from ProstAttentionLib.characterisation.change.registration import register
 from ProstAttentionLib.characterisation.change.repeatability import Limit, Trend
+from ProstAttentionLib.imaging.exam import DicomSource
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.patient import Patient
 from ProstAttentionLib.output.findings_json import findings_from_json, findings_to_json
@@ -19,6 +21,7 @@ from ProstAttentionLib.results.comparing import with_prior
 from ProstAttentionLib.results.exam_mark import ExamMark
 from ProstAttentionLib.results.review import Verdict
 from ProstAttentionLib.revision import Outlines, carry_over, remeasure
+from support.dicom_writer import with_source
 from support.follow_up import relocated
 
 LEFT, RIGHT, FRONT = (12, 8, 0), (-12, 8, 0), (0, -10, 0)
@@ -212,6 +215,16 @@ def test_a_second_run_keeps_the_prior_and_the_readers_match(compared, result):
     fresh = with_balls(result, "second", [(LEFT, 7), (FRONT, 5)])
     findings, new_ids = carry_over(earlier, {1: compared.candidates == 1}, fresh)
     assert findings.prior_ids == {1: 2, new_ids[1]: 1}
+
+
+def test_a_measured_result_learns_its_patient_in_a_form_that_later_releases_can_check(prior):
+    source = DicomSource("Doe John", "P1", "2023-01-17", "", (), (1,), ((0, 0, 0),))
+    mark = edited(with_source(prior, source), {}).findings.exam_mark
+    assert mark == ExamMark("first", patient_check=1587, sealed_date=62070)
+    later = replace(source, patient_id="p1", study_date="2025-01-01")
+    assert mark.study_date(later) == date(2023, 1, 17)
+    fitting = sum(mark.fits(replace(later, patient_id=str(one))) for one in range(1, 20_000))
+    assert 0 < fitting < 15
 
 
 def test_a_very_different_gland_without_identifiers_is_refused(compared, prior):

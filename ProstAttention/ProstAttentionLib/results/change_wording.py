@@ -71,12 +71,16 @@ def gland_change_text(findings: Findings) -> str:
     if (gland := gland_change(findings)) is None or findings.comparison is None:
         return ""
     volume, prior = gland.volume_ml, findings.comparison.prior
-    is_cut_off = prior.gland_cut_off or findings.gland.cut_off
+    why_not = "the two were outlined in different ways"
+    if findings.comparison.same_images:
+        why_not = _DOUBTS[Doubt.SAME_IMAGES]
+    elif prior.gland_cut_off or findings.gland.cut_off:
+        why_not = "a field of view cuts it off"
     verdict = {
         Trend.UP: Course.LARGER,
         Trend.DOWN: Course.SMALLER,
         Trend.WITHIN_LIMITS: Course.STABLE,
-        None: "cut off by a field of view, so not comparable" if is_cut_off else "not comparable",
+        None: f"not comparable, since {why_not}",
     }[volume.trend]
     text = f"Gland {volume.prior:.1f} to {volume.current:.1f} mL ({_percent(volume)}): {verdict}."
     if gland.psa and (density := gland.psa_density):

@@ -12,7 +12,7 @@ from ProstAttentionLib.characterisation.change.matching import (
     Points,
     find_overlaps,
     has_trace,
-    is_assessed,
+    unassessed,
 )
 from ProstAttentionLib.characterisation.change.packed_labels import PackedLabels
 from ProstAttentionLib.characterisation.change.registration import register
@@ -41,6 +41,9 @@ class _Maps(NamedTuple):
     not_assessed: sitk.Image
     suspected: sitk.Image
 
+    def unassessed(self, lesions: Mapping[int, Points]) -> tuple[int, ...]:
+        return unassessed(lesions, self.gland, self.not_assessed)
+
 
 def with_prior(result: Result, prior: Result, *, known_interval_days: int | None = None) -> Result:
     """Compare a result with an earlier one. Raises `InputError` if that cannot be its prior.
@@ -56,8 +59,8 @@ def with_prior(result: Result, prior: Result, *, known_interval_days: int | None
     registration = register(maps.gland, summary.gland.image())
     if not patient_checked and registration.rigid.gland_dice < _LEAST_UNCHECKED_DICE:
         raise InputError(
-            "The prior's gland differs so much in size and shape that it seems to be another "
-            "patient's; give this patient's prior, or both exams as DICOM, which names the patient."
+            "The two glands differ so much that the prior is another patient's, or an outline is "
+            "wrong; check both, or give both exams as DICOM, which names the patient."
         )
     ours, theirs = findings.exam_mark, prior.findings.exam_mark
     if ours and theirs:
@@ -67,6 +70,8 @@ def with_prior(result: Result, prior: Result, *, known_interval_days: int | None
         same_images = findings.gland_only == summary.gland_only and _is_same_analysis(result, prior)
     if findings.comparison is None or findings.comparison.prior.checksum != summary.checksum:
         findings = findings.without_prior()
+    elif summary.psa is None:
+        summary = replace(summary, psa=findings.comparison.prior.psa)
     comparison = Comparison(
         summary,
         interval_days,
@@ -149,16 +154,8 @@ def _matched(
     comparison = replace(
         comparison,
         overlaps=tuple(find_overlaps(ours, theirs)),
-        not_assessed_before=tuple(
-            lesion_id
-            for lesion_id, points in ours.items()
-            if prior.gland_only or not is_assessed(points, before.gland, before.not_assessed)
-        ),
-        not_assessed_now=tuple(
-            prior_id
-            for prior_id, points in theirs_now.items()
-            if findings.gland_only or not is_assessed(points, now.gland, now.not_assessed)
-        ),
+        not_assessed_before=tuple(ours) if prior.gland_only else before.unassessed(ours),
+        not_assessed_now=tuple(theirs) if findings.gland_only else now.unassessed(theirs_now),
         faint_before=tuple(one for one in ours if has_trace(ours[one], before.suspected)),
         faint_now=tuple(one for one in theirs if has_trace(theirs_now[one], now.suspected)),
     )

@@ -1,7 +1,7 @@
 """What a result keeps of its exam, by which a later exam can check that it is the right prior."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Self
 
@@ -34,12 +34,15 @@ class ExamMark:
         for image in (exam.t2w, exam.adc):
             # A sample tells exams apart as well, in a tenth of the time.
             digest.update(sitk.GetArrayViewFromImage(image)[:, ::3, ::3].tobytes())
-        images, source = digest.hexdigest()[:20], exam.source
+        return cls(digest.hexdigest()[:20]).of_patient(exam.source)
+
+    def of_patient(self, source: DicomSource | None) -> Self:
+        """Add the patient and the date, if they are known."""
         by_name = source is not None and not source.patient.key(by_name=False)
-        if source is None or (keys := _keys(images, source, by_name=by_name)) is None:
-            return cls(images)
+        if source is None or (keys := _keys(self.images, source, by_name=by_name)) is None:
+            return self
         sealed = ((source.date - _FIRST_DAY).days + keys[1]) % _DAYS if source.date else None
-        return cls(images, keys[0], by_name, sealed)
+        return replace(self, patient_check=keys[0], by_name=by_name, sealed_date=sealed)
 
     def fits(self, source: DicomSource | None) -> bool | None:
         """Tell whether DICOM images are of this exam's patient, or None if that cannot be told."""

@@ -15,7 +15,7 @@ Points = NDArray[np.float64]
 """Positions in patient space, one a row."""
 
 _CELL_MM = 2.0
-_MOST_PROBES = 150
+_MOST_PROBES = 100
 _TOLERANCE_MM = 3.0
 """About a slice's thickness, and the error of a registration by the gland's outline."""
 _LEAST_NEARNESS = 0.3
@@ -61,24 +61,34 @@ def pair_up(
     return pairs
 
 
-def is_assessed(points: Points, gland: sitk.Image, not_assessed: sitk.Image) -> bool:
-    """Tell whether an exam could have shown a lesion at some points.
+def unassessed(
+    lesions: Mapping[int, Points], gland: sitk.Image, not_assessed: sitk.Image
+) -> tuple[int, ...]:
+    """Return the id of each lesion that an exam could not have shown.
 
     Both masks lie on one grid, which ends where the T2w does or far from the gland.
     """
-    grid, probes = Grid.of(gland), _probes(points)
-    missed = ~_voxels_at(probes, grid)[1]
-    blank = sitk.GetArrayViewFromImage(not_assessed) > 0
-    if blank.any():
-        # Outside the gland, the nearest part of the gland speaks for a point.
-        sound = (sitk.GetArrayViewFromImage(gland) > 0) & ~blank
-        if not sound.any():
-            return False
-        to_blank, to_sound = (
-            _distances_mm(probes, _cells(grid.points_of(m))) for m in (blank, sound)
-        )
-        missed |= to_blank < to_sound
-    return bool(missed.mean() <= _MOST_UNASSESSED_SHARE)
+    grid = Grid.of(gland)
+    rows, columns = (slice(None, None, max(int(_CELL_MM / mm), 1)) for mm in grid.spacing_mm[1::-1])
+    sampled = np.zeros(grid.size[::-1], bool)
+    sampled[:, rows, columns] = sitk.GetArrayViewFromImage(gland)[:, rows, columns]
+    tissue_mm, is_blank = (
+        grid.points_of(sampled),
+        sitk.GetArrayViewFromImage(not_assessed)[sampled] > 0,
+    )
+
+    def missed_share(points: Points) -> float:
+        missed = ~_voxels_at(points, grid)[1]
+        if is_blank.any():
+            # Outside the gland, the nearest part of the gland speaks for a point.
+            missed |= is_blank[_squared_mm2(points, tissue_mm).argmin(axis=1)]
+        return float(missed.mean())
+
+    return tuple(
+        lesion_id
+        for lesion_id, points in lesions.items()
+        if missed_share(_probes(points)) > _MOST_UNASSESSED_SHARE
+    )
 
 
 def has_trace(points: Points, suspected: sitk.Image) -> bool:
@@ -106,9 +116,12 @@ def _probes(points: Points) -> Points:
     return points[np.linspace(0, len(points) - 1, min(len(points), _MOST_PROBES)).astype(int)]
 
 
-def _distances_mm(points: Points, others: Points) -> NDArray[np.float64]:
-    return np.sqrt([np.square(others - point).sum(axis=1).min() for point in points])
+def _squared_mm2(points: Points, others: Points) -> NDArray[np.float64]:
+    """Return the squared distance from each point, a row, to each of the others."""
+    along = (np.subtract.outer(points[:, axis], others[:, axis]) for axis in range(3))
+    return np.asarray(sum(one * one for one in along))
 
 
 def _nearness(points: Points, others: Points) -> float:
-    return float(np.exp(-np.square(_distances_mm(_probes(points), others) / _TOLERANCE_MM)).mean())
+    nearest_mm2 = _squared_mm2(_probes(points), others).min(axis=1)
+    return float(np.exp(-nearest_mm2 / _TOLERANCE_MM**2).mean())
