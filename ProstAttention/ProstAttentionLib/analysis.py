@@ -32,7 +32,8 @@ from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model, load_model
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.operating_point import OperatingPoint
-from ProstAttentionLib.output.result_folder import RESULT_NAME, load_result
+from ProstAttentionLib.output.prior_folder import load_prior
+from ProstAttentionLib.output.result_folder import RESULT_NAME
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.sources import ImageSource, read_pair, read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
@@ -169,7 +170,7 @@ def _read_prior(prior: PriorSource, current: ImagePair) -> Result | ImagePair:
             raise InputError("The path does not exist; check its spelling.")
         folder = path.parent if path.name == RESULT_NAME else path
         if (folder / RESULT_NAME).is_file():
-            return load_result(folder)
+            return load_prior(folder)
     t2w, adc = prior if isinstance(prior, tuple) else (prior, None)
     pair = _read(t2w, adc, gland_only=not current.has_adc)
     today = current.source.date if current.source else None

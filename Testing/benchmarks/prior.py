@@ -22,7 +22,8 @@ from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.reading.dicom.study import read_study
 from ProstAttentionLib.results.change import Course, changes, gland_change, reported_changes
-from ProstAttentionLib.results.comparing import with_prior
+from ProstAttentionLib.results.change_wording import comparison_lines
+from ProstAttentionLib.results.comparing import LEAST_UNCHECKED_DICE, with_prior
 from support.follow_up import Images, deformation, relocated, rigid_motion
 
 LIMITS = {
@@ -57,17 +58,21 @@ def registration(data, rng):
     labels, exams = data / "picai_labels/anatomical_delineations", defaultdict(list)
     for path in sorted(labels.glob("whole_gland/AI/*/*.nii.gz")):
         exams[path.name.split("_")[0]].append(path)
-    rows = []
+    rows, glands = [], []
     for paths in (paths for paths in exams.values() if len(paths) > 1):
         prior, current = (labelled_gland(path, labels) for path in paths[:2])
         volumes = [len(points_of(one)) * Grid.of(one).voxel_ml for one in (prior, current)]
         found = register(current, relocated(prior, rigid_motion(rng, (0, 0, 0), 40, 300)))
         best = 2 * min(volumes) / sum(volumes)
+        glands.append((current, prior))
         rows.append((found.rigid.gland_dice, best, found.affine.gland_dice))
     print(f"Gland Dice of {len(rows)} patients' first two exams, from a random position:")
     names = ("rigid", "the most that the two volumes allow a rigid map", "affine")
     for name, values in zip(names, np.transpose(rows), strict=True):
         print(f"  {name}: median {np.median(values):.3f}, lowest {values.min():.3f}")
+    mixed = (register(ours, glands[index - 1][1]) for index, (ours, _) in enumerate(glands))
+    refused = sum(one.rigid.gland_dice < LEAST_UNCHECKED_DICE for one in mixed)
+    print(f"  another patient's prior, refused by its gland alone: {refused} of {len(glands)}")
 
 
 class Trials:
@@ -203,16 +208,16 @@ def repeated_t2w(data, trials):
     study = data / "dicom/ProstateX-0001"
     first, second = (trials.analysed(read_study(study, number)) for number in (6, 10))
     findings = with_prior(second, first).findings
-    print(f"ProstateX-0001, T2w series 6 and 10 with one ADC: {gland_change(findings).volume_ml}")
-    for change in reported_changes(findings):
-        print(f"  {change.course}: {change.volume_ml}, {change.diameter_mm}, {change.adc_mean}")
+    print(
+        "ProstateX-0001, T2w series 6 and 10 with one ADC:", *comparison_lines(findings), sep="\n  "
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds exams/, dicom/ and picai_labels/")
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=3, help="0 to 2 guided the settings")
     parser.add_argument("--exams", type=int, help="use only so many")
     parser.add_argument("--only", choices=("registration", "repeatability", "matching"))
     options = parser.parse_args()

@@ -16,6 +16,7 @@ from ProstAttentionLib.batch.linking import by_study, in_rounds
 from ProstAttentionLib.batch.reviewing import find_exam, save_review
 from ProstAttentionLib.batch.status import ExamStatus, State
 from ProstAttentionLib.cohort.folders import folder_case, folder_cases
+from ProstAttentionLib.output.prior_folder import load_prior
 from ProstAttentionLib.reading.sources import read_pair
 from ProstAttentionLib.results.comparing import checked_interval
 from support.dicom_writer import ADC, PATIENT, T2W, save, series, small_pair
@@ -94,6 +95,16 @@ def test_a_result_of_an_earlier_release_is_a_prior(phantom):
         one.id for one in before.lesions
     }
     assert not findings.comparison.patient_checked
+
+
+def test_an_earlier_releases_dicom_export_says_whose_result_it_is(patient, phantom, tmp_path):
+    folder = shutil.copytree(RELEASED / "result-0.2.0", tmp_path / "result")
+    export = series(small_pair(phantom)[0], 9, T2W, StudyDate="20240101")[:1]
+    next(save(export, tmp_path / "export").iterdir()).rename(folder / "seg.dcm")
+    source, prior = read_pair(patient / "a").source, load_prior(folder)
+    assert checked_interval(source, prior) == (True, 30)
+    with pytest.raises(InputError, match="another patient's"):
+        checked_interval(replace(source, patient_id="other"), prior)
 
 
 def test_studies_are_linked_by_patient_and_date_and_keep_their_ids(phantom, tmp_path):

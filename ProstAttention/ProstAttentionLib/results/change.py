@@ -33,7 +33,7 @@ class Doubt(StrEnum):
     """One exam has two outlines where the other has one."""
     OTHER_MODEL = "other model"
     FAINT = "faint"
-    """It is smaller than the least change that counts, or the other exam has a trace of it."""
+    """It is very small, or the other exam has a trace of it."""
     DRAWN = "drawn"
     """A reader drew it, so the model's silence on the other exam says nothing."""
 
@@ -204,7 +204,7 @@ def _vanished(prior: PriorLesion, findings: Findings, both: Comparison) -> Chang
 
 
 def _is_tiny(volume_ml: float) -> bool:
-    return repeatability.LESION_VOLUME_ML.trend(0, volume_ml) is Trend.WITHIN_LIMITS
+    return volume_ml < repeatability.SMALLEST_NEW_ML
 
 
 def _doubt_of_absence(

@@ -28,7 +28,7 @@ _Earlier = TypeVar("_Earlier")
 
 _MARGIN_MM = 20.0
 """Beyond the gland, so that what lies outside the box lies outside the T2w."""
-_LEAST_UNCHECKED_DICE = 0.75
+LEAST_UNCHECKED_DICE = 0.75
 """After rigid registration, and well below what one patient's glands reach."""
 _TRACE_PERCENT = 10
 
@@ -57,13 +57,13 @@ def with_prior(result: Result, prior: Result, *, known_interval_days: int | None
         patient_checked, interval_days = checked_interval(source, prior)
     findings, maps, summary = result.findings, _maps(result), _summary(prior)
     registration = register(maps.gland, summary.gland.image())
-    if not patient_checked and registration.rigid.gland_dice < _LEAST_UNCHECKED_DICE:
+    if not patient_checked and registration.rigid.gland_dice < LEAST_UNCHECKED_DICE:
         raise InputError(
             "The two glands differ so much that the prior is another patient's, or an outline is "
             "wrong; check both, or give both exams as DICOM, which names the patient."
         )
     ours, theirs = findings.exam_mark, prior.findings.exam_mark
-    if ours and theirs:
+    if ours and theirs and theirs.images:
         same_images = ours.images == theirs.images
     else:
         # A result of 0.2.0 has no mark, but no two scans give the same gland in the same place.
@@ -185,7 +185,7 @@ def _summary(prior: Result) -> PriorExam:
         for one in findings.numbered
     )
     # A lesion's id means the same for as long as the images and the model are the same.
-    images = findings.exam_mark.images if findings.exam_mark else gland.voxels
+    images = (findings.exam_mark.images if findings.exam_mark else "") or gland.voxels
     return PriorExam(
         checksum=hashlib.sha256(f"{images} {findings.model.version}".encode()).hexdigest()[:20],
         model_version=findings.model.version,

@@ -19,7 +19,7 @@ class ExamMark:
     """It identifies nobody, and shares nothing with the marks of the patient's other exams."""
 
     images: str
-    """A checksum of the voxels."""
+    """A checksum of the voxels, or nothing if they are unknown."""
     patient_check: int | None = None
     """Check digits of the patient ID together with `images`. None without DICOM."""
     by_name: bool = False
