@@ -79,7 +79,7 @@ def analyze(  # noqa: PLR0913
     progress(10, "Reading the images")
     pair = _read(t2w, adc, gland_only=gland_only)
     with said_of(_UNUSABLE_PRIOR):
-        earlier = None if prior is None else _read_prior(prior, pair)
+        earlier = None if prior is None else read_prior(prior, pair)
     analysed = partial(_analysed, model, backend, predictor, operating_point)
     result = analysed(pair, psa, progress)
     if earlier is not None or pair.earlier:
@@ -161,7 +161,8 @@ def _read(t2w: ImageSource | ImagePair, adc: ImageSource | None, *, gland_only: 
     return replace(t2w, has_adc=False, choices=t2w.choices[:1]) if gland_only else t2w
 
 
-def _read_prior(prior: PriorSource, current: ImagePair) -> Result | ImagePair:
+def read_prior(prior: PriorSource, current: ImagePair) -> Result | ImagePair:
+    """Open an earlier result, or read an earlier exam's images."""
     if isinstance(prior, Result):
         return prior
     if isinstance(prior, str | PathLike):

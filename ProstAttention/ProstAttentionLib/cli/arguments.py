@@ -106,7 +106,7 @@ def _add_exports(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="LIST",
-        help="any of report,text,seg,rtstruct,sr,targets,features",
+        help="any of report,text,seg,rtstruct,sr,capture,targets,features",
     )
     add("--anonymous-report", action="store_true", help="leave the patient out of the report")
 
