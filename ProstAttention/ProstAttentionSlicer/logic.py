@@ -19,23 +19,38 @@ from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.output.result_folder import load_result
 from ProstAttentionLib.reading.dicom.identity import check_one_study
 from ProstAttentionLib.reading.dicom.series import Listing, Series
-from ProstAttentionLib.reading.dicom.study import list_study
+from ProstAttentionLib.reading.dicom.study import list_studies
 from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.results.result import Result
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionSlicer.display import appearance as display
 from ProstAttentionSlicer.display import reading_layout, views
 from ProstAttentionSlicer.display.aligned_volumes import show_aligned
 from ProstAttentionSlicer.running import packages
 from ProstAttentionSlicer.running.job import AnalysisJob, BatchJob
+from ProstAttentionSlicer.running.priors import (
+    Comparing,
+    PriorChoice,
+    batch_prior,
+    read_choice,
+    with_linked,
+)
 from ProstAttentionSlicer.running.process import Launch, PythonSlicer
 from ProstAttentionSlicer.scene import selection
-from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of, study_series
+from ProstAttentionSlicer.scene.dicom_links import (
+    earlier_studies,
+    keep_numbering,
+    link_earlier,
+    series_of,
+    study_series,
+)
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
 from ProstAttentionSlicer.scene.exam import check_against_file, image_pair, t2w_alone
 from ProstAttentionSlicer.scene.hierarchy import file_exam, whose
 from ProstAttentionSlicer.scene.other_series import load_phase, phase_of
-from ProstAttentionSlicer.scene.record import Record, Role
+from ProstAttentionSlicer.scene.prior_nodes import write_prior
+from ProstAttentionSlicer.scene.record import Record, Role, Switch
 from ProstAttentionSlicer.scene.result import SceneResult
 from ProstAttentionSlicer.scene.result_nodes import build_surfaces, remove_exam
 from ProstAttentionSlicer.scene.studies import (
@@ -69,22 +84,28 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         self._results: dict[slicer.vtkMRMLNode, SceneResult] = {}
         self._not_in_tables: dict[Path, Origin] = {}
 
-    def run(
+    def run(  # noqa: PLR0913
         self,
         t2w: VolumeNode,
         adc: VolumeNode | None = None,
         *,
         gland_only: bool = False,
         fp_per_patient: float | None = None,
+        prior: PriorChoice | None = None,
         model: Path | str | None = None,
         device: Device | str = Device.AUTO,
     ) -> SceneResult:
-        """Analyse two volumes, show the result, and return it. This waits until it is done."""
+        """Analyse two volumes, show the result, and return it. This waits until it is done.
+
+        Without a `prior`, the latest study of a patient's folder is compared with the one before.
+        """
         result = self.finish(
             self.start(t2w, adc, gland_only=gland_only, model=model, device=device)
         )
         if fp_per_patient is not None:
             result.set_operating_point(fp_per_patient)
+        if prior := prior or self.offered_prior(result):
+            self.compare(result, prior, device=device)
         return result
 
     def start(
@@ -131,6 +152,52 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         self.show_t2w()
         _centre_on_first_lesion(result)
         return result
+
+    def earlier_studies(self, t2w: VolumeNode | None) -> list[Listing]:
+        """List the earlier studies in the folder that a T2w came from, the latest first."""
+        return earlier_studies(t2w)
+
+    def offered_prior(self, result: SceneResult) -> Listing | None:
+        """Return the study before a result's in its patient's folder, unless it has a prior."""
+        earlier = earlier_studies(result.record[Role.T2W])
+        return earlier[0] if earlier and not result.record.findings.comparison else None
+
+    def compare(
+        self, result: SceneResult, prior: PriorChoice, *, device: Device | str = Device.AUTO
+    ) -> None:
+        """Give a result its prior, and wait. An exam is first analysed with the result's model."""
+        self.finish_comparison(self.start_comparison(result, prior, device=device))
+
+    def start_comparison(
+        self, result: SceneResult, prior: PriorChoice, *, device: Device | str = Device.AUTO
+    ) -> Comparing:
+        """Read a prior, and start its analysis if it has no result."""
+        if isinstance(prior, slicer.vtkMRMLScalarVolumeNode):
+            prior = self.result_for(prior) or prior
+        if isinstance(read := read_choice(prior, result), Result):
+            return Comparing(result, read, None)
+        _ensure_packages(device)
+        model, point = result.record.model, result.record.findings.operating_point
+        options = {"model": model and model.folder, "fp_per_patient": point.fp_per_patient}
+        return Comparing(result, read, AnalysisJob(self.launch, read, device=device, **options))
+
+    def finish_comparison(self, comparing: Comparing) -> None:
+        """Wait for the prior's result, compare, and show both exams."""
+        prior, record = comparing.prior_result(), comparing.result.record
+        if not record.node.GetScene():
+            raise InputError("The exam was removed during the comparison; open it again.")
+        comparing.result.set_prior(prior)
+        record.turn(Switch.PRIOR, on=record[Role.PRIOR_T2W] is not None)
+        if record[Role.T2W] is self.selected(Role.T2W):
+            self.show_prior(on=record.is_on(Switch.PRIOR))
+
+    def show_prior(self, *, on: bool = True) -> None:
+        """Show the selected exam beside its prior, or in the usual reading layout."""
+        t2w = self.selected(Role.T2W)
+        if (record := Record.of(t2w)) is None or (on and record[Role.PRIOR_T2W] is None):
+            raise InputError("The scene has no images of a prior; choose the prior's study.")
+        record.turn(Switch.PRIOR, on=on)
+        self.show_reading_layout(_centre_in_view_mm(t2w))
 
     def batch(
         self,
@@ -186,6 +253,8 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         else:
             stored = load_result(origin.folder, lambda: to_exam(case.read_images()))
             stored = replace(stored, findings=without_descriptions(stored.findings))
+            prior = batch_prior(_absolute(cohort), _absolute(output), exam_id)
+            stored, prior = with_linked(stored, prior)
             opened = load_case(case)
             if stored.findings.simulated:
                 opened.t2w.SetAttribute(SIMULATED_KEY, "true")
@@ -194,6 +263,9 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             result.record.origin = origin
             result.record.set_model(model)
             result.take(stored, opened.adc)
+            if prior:
+                write_prior(result.record, prior.exam, prior.findings.adc_shift_lps_mm)
+                result.record.turn(Switch.PRIOR, on=True)
             result.record.is_unsaved = False
             build_surfaces(result.record)
             self.select(opened.t2w, opened.adc, opened.dwi)
@@ -236,18 +308,24 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
 
     def open_study(
         self,
-        study: Path | str | Listing,
+        study: Path | str | Listing | Sequence[Listing],
         *,
         t2w_series: int | None = None,
         adc_series: int | None = None,
         gland_only: bool = False,
     ) -> OpenedStudy:
-        """Load and select the T2w, ADC and highest-b DWI of a study's folder, zip or DICOMDIR."""
-        listing = study if isinstance(study, Listing) else list_study(Path(study).expanduser())
+        """Load and select the T2w, ADC and highest-b DWI of a study's folder, zip or DICOMDIR.
+
+        Of a patient's several studies, the latest is opened.
+        """
+        if isinstance(study, Path | str):
+            study = list_studies(Path(study).expanduser())
+        *earlier, listing = [study] if isinstance(study, Listing) else study
         if gland_only:
             opened = load_t2w(listing, t2w_series)
         else:
             opened = load_study(listing, t2w_series, adc_series)
+        link_earlier(opened.t2w, reversed(earlier))
         file_exam(opened.t2w, (opened.adc, opened.dwi))
         self.select(opened.t2w, opened.adc, opened.dwi)
         return opened
@@ -283,7 +361,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
             raise InputError("The reading layout needs a T2w; choose one.")
         _check_one_study(volumes.values())
         centre = centre_lps_mm or self._centre_mm(t2w)
-        reading_layout.show(volumes, centre)
+        reading_layout.show(_beside_prior(t2w, volumes) or volumes, centre)
         views.frame_in_3d(centre)
         if (result := self.result_for(t2w)) and result.record[Role.ADC] is self.selected(Role.ADC):
             result.follow_edits()
@@ -315,9 +393,9 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         if phase_of(volume):
             file_exam(t2w, [volume])
         selection.choose(Role.OTHER, volume)
-        is_in_view = reading_layout.is_active() and reading_layout.is_showing(t2w)
-        name = reading_layout.view_name(Role.T2W)
-        self.show_reading_layout(views.view_centre_mm(name) if is_in_view else None)
+        if volume and (record := Record.of(t2w)):
+            record.turn(Switch.PRIOR, on=False)
+        self.show_reading_layout(_centre_in_view_mm(t2w))
         if earlier is not volume and phase_of(earlier):
             slicer.mrmlScene.RemoveNode(earlier)
 
@@ -354,6 +432,22 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         result = self.result_for(t2w)
         centre = result.gland_centre_mm() if result else None
         return centre or tuple(Grid.of(world_image(t2w)).middle_voxel_mm)
+
+
+def _centre_in_view_mm(t2w: VolumeNode) -> list[float] | None:
+    is_in_view = reading_layout.is_active() and reading_layout.is_showing(t2w)
+    return views.view_centre_mm(reading_layout.view_name(Role.T2W)) if is_in_view else None
+
+
+def _beside_prior(t2w: VolumeNode, volumes: dict[str, VolumeNode]) -> dict[str, VolumeNode]:
+    """Return the volumes that both exams have, if the reader wants them side by side."""
+    record = Record.of(t2w)
+    if not (record and record.is_on(Switch.PRIOR) and record[Role.PRIOR_T2W]):
+        return {}
+    both: dict[str, VolumeNode] = {Role.T2W: t2w, Role.PRIOR_T2W: record[Role.PRIOR_T2W]}
+    if Role.ADC in volumes and record[Role.PRIOR_ADC]:
+        both |= {Role.ADC: volumes[Role.ADC], Role.PRIOR_ADC: record[Role.PRIOR_ADC]}
+    return both
 
 
 def _check_one_study(volumes: Iterable[VolumeNode | None]) -> None:

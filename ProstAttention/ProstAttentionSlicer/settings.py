@@ -11,6 +11,9 @@ class Setting(StrEnum):
     MODEL = "ProstAttention/Model"
     DEVICE = "ProstAttention/Device"
     READER = "ProstAttention/Reader"
+    PACS_HOST = "ProstAttention/PacsHost"
+    PACS_PORT = "ProstAttention/PacsPort"
+    PACS_TITLE = "ProstAttention/PacsTitle"
 
     def read(self) -> str:
         """Return the stored text."""

@@ -22,6 +22,8 @@ from ProstAttentionSlicer.panel.export_section import ExportSection
 from ProstAttentionSlicer.panel.findings_section import FindingsSection
 from ProstAttentionSlicer.panel.keys import Keys
 from ProstAttentionSlicer.panel.lesion_section import LesionSection
+from ProstAttentionSlicer.panel.pacs_section import PacsSection
+from ProstAttentionSlicer.panel.prior_section import PriorSection
 from ProstAttentionSlicer.panel.research_section import ResearchSection
 from ProstAttentionSlicer.panel.run_section import RunSection
 from ProstAttentionSlicer.panel.section import Page, Panel, explain, show_text
@@ -62,9 +64,11 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         panel.save_reviews = self._autosave.save
         findings, lesion, views = FindingsSection(panel), LesionSection(panel), ViewsSection(panel)
         conclusion, export = ConclusionSection(panel), ExportSection(panel)
+        prior, self._pacs = PriorSection(panel, self._run.watch), PacsSection(panel)
         self._sections = (
             *(self._exam, self._run, self._worklist, self._autosave),
             *(findings, views, lesion, self._editing, ResearchSection(panel), conclusion, export),
+            *(prior, self._pacs),
         )
         actions: dict[str, Callable[[], object]] = {
             **{str(score): partial(lesion.score, score) for score in SCORES},
@@ -78,6 +82,7 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             "K": partial(findings.step, -1),
             "H": partial(views.toggle, Switch.HIDE_OVERLAYS),
             "M": partial(views.toggle, Switch.HEAT_MAP),
+            "P": prior.toggle,
             "U": conclusion.cycle_quality,
             "S": conclusion.sign,
             "C": export.copy,
@@ -121,6 +126,7 @@ class ProstAttentionWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self._keys.remove()
         self._run.watch.cancel()
         self._worklist.watch.cancel()
+        self._pacs.cancel()
         self._editing.release_editor()
         self._settle.stop()
         self._watch([])

@@ -7,9 +7,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
-import SimpleITK as sitk
 
 from ProstAttentionLib import InputError, analyze, load_result
 from ProstAttentionLib.batch.linking import by_study, in_rounds
@@ -19,21 +17,10 @@ from ProstAttentionLib.cohort.folders import folder_case, folder_cases
 from ProstAttentionLib.output.prior_folder import load_prior
 from ProstAttentionLib.reading.sources import read_pair
 from ProstAttentionLib.results.comparing import checked_interval
-from support.dicom_writer import ADC, PATIENT, T2W, save, series, small_pair
-from support.follow_up import Images, rigid_motion
+from support.dicom_writer import PATIENT, T2W, save, series, small_pair
+from support.follow_up import write_visit
 
 RELEASED = Path(__file__).parents[1] / "released"
-
-
-def write_visit(phantom, folder, date, **attributes):
-    rng = np.random.default_rng(int(date))
-    images = Images.around(phantom.t2w, phantom.adc, (0, 0, 0), 1000)
-    images = images.rescanned(rng, sitk.Transform(), 0.01)
-    images = images.relocated(rigid_motion(rng, (0, 0, 0), 10, 50))
-    attributes |= {"StudyDate": date, "StudyInstanceUID": f"2.25.{date}"}
-    return save(
-        series(images.t2w, 4, T2W, **attributes) + series(images.adc, 7, ADC, **attributes), folder
-    )
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import slicer
 import vtk
 from PyQt5.QtCore import QObject, QSettings, pyqtSignal
 
-from slicer_host import main_window, packaging, pythonqt, scripted_module, widgets
+from slicer_host import dicomlib, main_window, packaging, pythonqt, scripted_module, widgets
 from slicer_host.views import LayoutManager
 
 _LOGICS = {
@@ -106,6 +106,7 @@ def _provide_python_modules():
     qt = sys.modules["qt"] = pythonqt.build_qt_module()
     qt.QUiLoader = widgets.QUiLoader
     sys.modules["SampleData"] = main_window
+    sys.modules["DICOMLib"] = dicomlib
     i18n = types.ModuleType("slicer.i18n")
     i18n.tr, i18n.translate = (lambda text: text), (lambda _context, text: text)
     modules = {"i18n": i18n, "packaging": packaging, "ScriptedLoadableModule": scripted_module}

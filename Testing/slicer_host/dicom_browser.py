@@ -7,12 +7,14 @@ import vtk
 
 
 class Database:
+    isOpen = True
+
     def __init__(self):
         self._headers = {}
 
     def _import(self, folder):
         """Add a folder's files, and return their instance UIDs."""
-        added = {str(path): pydicom.dcmread(path) for path in folder.iterdir()}
+        added = {str(path): pydicom.dcmread(path) for path in folder.rglob("*") if path.is_file()}
         self._headers |= added
         return [header.SOPInstanceUID for header in added.values()]
 

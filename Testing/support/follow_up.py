@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ProstAttentionLib.imaging.geometry import Grid, to_axial_order
+from support.dicom_writer import ADC, T2W, save, series
 
 _FIELD_MM, _FIELD_VOXELS = 2.0, 72
 
@@ -101,3 +102,14 @@ class Images:
             return grid.image((voxels + weight * (filled - voxels)).astype(np.float32))
 
         return Images(healed(self.t2w), healed(self.adc))
+
+
+def write_visit(phantom, folder, date, **attributes):
+    rng = np.random.default_rng(int(date))
+    images = Images.around(phantom.t2w, phantom.adc, (0, 0, 0), 1000)
+    images = images.rescanned(rng, sitk.Transform(), 0.01)
+    images = images.relocated(rigid_motion(rng, (0, 0, 0), 10, 50))
+    attributes |= {"StudyDate": date, "StudyInstanceUID": f"2.25.{date}"}
+    return save(
+        series(images.t2w, 4, T2W, **attributes) + series(images.adc, 7, ADC, **attributes), folder
+    )

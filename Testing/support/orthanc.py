@@ -7,6 +7,7 @@ socket_wrapper, whose loopback network is made of files in a temporary folder: n
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -49,6 +50,9 @@ class Orthanc:
         while b"Orthanc has started" not in (said := (self._folder / "log").read_bytes()):
             assert self._process.poll() is None, said
             time.sleep(0.05)
+
+    def hang(self):
+        self._process.send_signal(signal.SIGSTOP)
 
     def stop(self):
         self._process.kill()

@@ -12,7 +12,7 @@ from ProstAttentionLib.results.wording import is_partly_unassessed
 from ProstAttentionSlicer.display.heat_map import colour_bar, style_heat_map
 from ProstAttentionSlicer.scene import selection
 from ProstAttentionSlicer.scene.hierarchy import same_study
-from ProstAttentionSlicer.scene.record import Record, Role, Switch
+from ProstAttentionSlicer.scene.record import PRIOR_VOLUMES, Record, Role, Switch
 from ProstAttentionSlicer.scene.result_nodes import (
     GLEASON_MAP_IDS,
     NOT_ASSESSED,
@@ -98,11 +98,21 @@ def show_selected() -> None:
                 display.SetVisibility(is_drawn)
                 if is_drawn:
                     _keep_to(display, own if own != views else None)
+        if outlines := record[Role.PRIOR_OUTLINES]:
+            before = [layers for layers in views if is_drawn and _shows_prior(layers, record)]
+            _keep_to(outlines.GetDisplayNode(), before)
         _show_in_front(record[Role.PROBABILITY], own if record.is_on(Switch.HEAT_MAP) else [])
         _show_in_front(record[Role.RADIOMICS], own if record.radiomics_map else [])
 
 
+def _shows_prior(layers: Layers, record: Record) -> bool:
+    shown = layers.GetBackgroundVolumeID()
+    return any(record[role] and record[role].GetID() == shown for role in PRIOR_VOLUMES)
+
+
 def _shows_exam(layers: Layers, record: Record) -> bool:
+    if _shows_prior(layers, record):
+        return False
     volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
     return volume is None or volume in record.nodes or bool(same_study(volume, record[Role.T2W]))
 

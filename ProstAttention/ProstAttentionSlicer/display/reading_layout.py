@@ -18,9 +18,13 @@ _LAYOUTS = {
     7306: ("T2w", "DWI"),
     7307: ("T2w", "Series"),
     7308: ("T2w", "DWI", "Series"),
+    7309: ("T2w", "PriorT2w", "ADC", "PriorADC"),
+    7310: ("T2w", "PriorT2w"),
 }
 _VIEW_GROUP = 73
 ROLES = ("T2w", "ADC", "DWI", "Series")
+_PRIOR_LABELS = {"PriorT2w": "Prior T2w", "PriorADC": "Prior ADC"}
+_VIEWS = (*ROLES, *_PRIOR_LABELS)
 _LAYOUT_KEY = "ProstAttention.Layout"
 _THREE_D = (
     '<item><view class="vtkMRMLViewNode" singletontag="1">'
@@ -29,7 +33,7 @@ _THREE_D = (
 
 
 def view_name(role: str) -> str:
-    """Return the layout name of the view for one of the `ROLES`."""
+    """Return the layout name of the view for a role."""
     return f"ProstAttention{role}"
 
 
@@ -75,7 +79,7 @@ def restore() -> None:
 def _hold_views() -> None:
     """Keep volumes that are loaded later out of views that show an exam, and its outlines."""
     t2w = _layers("T2w")
-    for layers in filter(None, map(_layers, ROLES)):
+    for layers in filter(None, map(_layers, _VIEWS)):
         layers.SetDoPropagateVolumeSelection(t2w is None or not t2w.GetBackgroundVolumeID())
 
 
@@ -106,7 +110,7 @@ def show(volumes: Mapping[str, VolumeNode], centre_lps_mm: Sequence[float]) -> N
         layers.SetBackgroundVolumeID(t2w.GetID())
     # The new views get their size from the event loop, and the zoom depends on it.
     slicer.app.processEvents()
-    ours = {view_name(role): volumes.get(role) for role in ROLES}
+    ours = {view_name(role): volumes.get(role) for role in _VIEWS}
     for logic in views.slice_logics():
         view = logic.GetSliceNode()
         if view.GetLayoutName() in ours:
@@ -123,7 +127,7 @@ def show(volumes: Mapping[str, VolumeNode], centre_lps_mm: Sequence[float]) -> N
     _keep_out_of_saved_scenes(manager.layoutLogic().GetLayoutNode())
     views.centre_on(centre_lps_mm)
     for role, volume in volumes.items():
-        views.window(volume, centre_lps_mm, role)
+        views.window(volume, centre_lps_mm, role.removeprefix("Prior"))
 
 
 def replace_in_view(role: str, old: VolumeNode, new: VolumeNode | None) -> bool:
@@ -136,11 +140,12 @@ def replace_in_view(role: str, old: VolumeNode, new: VolumeNode | None) -> bool:
 
 
 def _slice_view(role: str) -> str:
+    label, colour = _PRIOR_LABELS.get(role, role), "#C98A2B" if role in _PRIOR_LABELS else "#8C8C8C"
     return (
         f'<item><view class="vtkMRMLSliceNode" singletontag="{view_name(role)}">'
         '<property name="orientation" action="default">Axial</property>'
-        f'<property name="viewlabel" action="default">{role}</property>'
-        '<property name="viewcolor" action="default">#8C8C8C</property></view></item>'
+        f'<property name="viewlabel" action="default">{label}</property>'
+        f'<property name="viewcolor" action="default">{colour}</property></view></item>'
     )
 
 

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Listing
-from ProstAttentionLib.reading.dicom.study import list_study
+from ProstAttentionLib.reading.dicom.study import list_studies
 from ProstAttentionLib.results.wording import patient_text
 from ProstAttentionSlicer.panel.section import Choice, Panel, show_text
 from ProstAttentionSlicer.scene import selection
@@ -32,7 +32,7 @@ class ExamSection:
         # Slicer's own selectors could name the patient only through a node's name, which is saved.
         self._selectors = {role: Choice(box) for role, box in boxes.items()}
         self._pickers = (Choice(ui.t2wSeriesBox), Choice(ui.adcSeriesBox))
-        self._listing: Listing | None = None
+        self._studies: list[Listing] = []
         self._listed_t2w: VolumeNode | None = None
         self._offered: set[str] = set()
         for role, box in boxes.items():
@@ -46,7 +46,7 @@ class ExamSection:
 
     def forget(self) -> None:
         """Drop what belongs to a scene that has closed."""
-        self._listing = self._listed_t2w = None
+        self._studies, self._listed_t2w = [], None
         self._offered.clear()
 
     def preselect(self) -> None:
@@ -78,7 +78,7 @@ class ExamSection:
             show_text(ui.patientLabel, (whose(t2w) or t2w.GetName()) if t2w else "")
         used = [f"{role}: {one.caption}." for role, one in series.items() if one]
         show_text(ui.seriesLabel, "\n".join(remarks("series", t2w, adc) or used))
-        ui.seriesPickers.visible = self._listing is not None and t2w is self._listed_t2w
+        ui.seriesPickers.visible = bool(self._studies) and t2w is self._listed_t2w
         ui.layoutButton.enabled = t2w is not None
 
     def _pick(self, role: Role) -> None:
@@ -108,27 +108,27 @@ class ExamSection:
         if not study:
             return
         with slicer.util.WaitCursor():
-            self._listing, self._listed_t2w = list_study(Path(study)), None
+            self._studies, self._listed_t2w = list_studies(Path(study)), None
         self._panel.logic.select(None, None)
         rows = [
             (None, _("Automatic")),
-            *((one.number, one.caption) for one in self._listing.series),
+            *((one.number, one.caption) for one in self._studies[-1].series),
         ]
         for picker in self._pickers:
             picker.show(rows)
         self._load_series()
 
     def _load_series(self) -> None:
-        if (listing := self._listing) is None:
+        if not (studies := self._studies):
             return
         logic, (t2w, adc) = self._panel.logic, (picker.value for picker in self._pickers)
         with slicer.util.WaitCursor():
             try:
-                logic.open_study(listing, t2w_series=t2w, adc_series=adc)
+                logic.open_study(studies, t2w_series=t2w, adc_series=adc)
             except InputError:
                 # The error is shown all the same, beside a T2w on which Gland only can run.
                 with suppress(InputError):
-                    logic.open_study(listing, t2w_series=t2w, gland_only=True)
+                    logic.open_study(studies, t2w_series=t2w, gland_only=True)
                 raise
             finally:
                 self._listed_t2w = logic.selected(Role.T2W)

@@ -69,7 +69,10 @@ class RunSection:
         self.watch.start(run.job, lambda: panel.attempt(lambda: self._finish(run)))
 
     def _finish(self, run: Run) -> None:
-        record = self._panel.logic.finish(run, with_surfaces=False).record
+        result = self._panel.logic.finish(run, with_surfaces=False)
+        record = result.record
         # The slices are drawn first, and the window is not held for both.
         qt.QTimer.singleShot(_POLL_MS, lambda: self._panel.attempt(lambda: build_surfaces(record)))
         self._panel.picked_id, self._panel.page = None, Page.READ
+        if prior := self._panel.logic.offered_prior(result):
+            self._panel.compare(prior)

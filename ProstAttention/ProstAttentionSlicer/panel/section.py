@@ -36,6 +36,7 @@ class Panel:
         self.picked_id: int | None = None
         self.request_refresh: Callable[[], None] = lambda: None
         self.save_reviews: Callable[[], None] = lambda: None
+        self.compare: Callable[[Any], None] = lambda _prior: None
         self._folders: dict[str, str] = {}
 
     @property

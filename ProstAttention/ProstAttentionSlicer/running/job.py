@@ -22,6 +22,7 @@ class AnalysisJob(Process):
 
     def __init__(self, launch: Launch, pair: ImagePair, **options: object) -> None:
         """Start `analyze` with its keyword `options`."""
+        pair = replace(pair, read_dwi=None, earlier=())
         if pair.source is not None:
             # Only the image numbers are needed, and the rest names the patient.
             numbering = (pair.source.image_numbers, pair.source.positions_mm)

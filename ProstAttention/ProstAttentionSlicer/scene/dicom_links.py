@@ -16,7 +16,7 @@ from ProstAttentionLib.imaging.exam import DicomSource
 from ProstAttentionLib.reading.dicom.files import file_on_disk
 from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.roles import is_adc
-from ProstAttentionLib.reading.dicom.series import Series, list_series
+from ProstAttentionLib.reading.dicom.series import Listing, Series, list_series
 from ProstAttentionSlicer.scene.volumes import VolumeNode, flipped, rough_pose
 
 _FINGERPRINT = "ProstAttention.Series"
@@ -25,6 +25,7 @@ _NUMBERING = "ProstAttention.Numbering"
 
 _opened: dict[str, Series] = {}
 _studies: dict[str, list[Series]] = {}
+_earlier: dict[str, list[Listing]] = {}
 
 
 def link(volume: VolumeNode, series: Series, study: Iterable[Series] = ()) -> None:
@@ -50,10 +51,21 @@ def study_series(volume: VolumeNode | None) -> list[Series]:
     return _studies.get((volume and volume.GetAttribute(_FINGERPRINT)) or "", [])
 
 
+def link_earlier(volume: VolumeNode, studies: Iterable[Listing]) -> None:
+    """Record which earlier studies lay in the folder of a volume's patient."""
+    _earlier[fingerprint_of(volume) or ""] = list(studies)
+
+
+def earlier_studies(volume: VolumeNode | None) -> list[Listing]:
+    """List those studies, if the volume was opened in this session."""
+    return _earlier.get((volume and fingerprint_of(volume)) or "", [])
+
+
 def forget_files() -> None:
     """Forget where every series is, as a restart does."""
     _opened.clear()
     _studies.clear()
+    _earlier.clear()
 
 
 def series_of(volume: VolumeNode | None) -> Series | None:

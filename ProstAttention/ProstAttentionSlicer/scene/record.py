@@ -39,9 +39,21 @@ class Role(StrEnum):
     PROBABILITY = "Probability"
     RADIOMICS = "Radiomics"
     POINTS = "Points"
+    PRIOR_T2W = "PriorT2w"
+    PRIOR_ADC = "PriorADC"
+    PRIOR_OUTLINES = "PriorOutlines"
+    PRIOR_TRANSFORM = "PriorTransform"
 
 
-_DERIVED_VOLUMES = (Role.PROBABILITY, Role.RADIOMICS, Role.ALIGNED_ADC, Role.ALIGNED_DWI)
+PRIOR_VOLUMES = (Role.PRIOR_T2W, Role.PRIOR_ADC)
+PRIOR_ROLES = (*PRIOR_VOLUMES, Role.PRIOR_OUTLINES, Role.PRIOR_TRANSFORM)
+_DERIVED_VOLUMES = (
+    *PRIOR_VOLUMES,
+    Role.PROBABILITY,
+    Role.RADIOMICS,
+    Role.ALIGNED_ADC,
+    Role.ALIGNED_DWI,
+)
 
 
 class Switch(StrEnum):
@@ -53,6 +65,7 @@ class Switch(StrEnum):
     ZONES = "Zones"
     FILL = "Fill"
     HIDE_OVERLAYS = "HideOverlays"
+    PRIOR = "BesidePrior"
 
 
 class Record:

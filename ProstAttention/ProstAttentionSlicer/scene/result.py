@@ -1,8 +1,10 @@
 """One exam's result in the scene, and all that a reader or a script does with it."""
 
+import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +20,15 @@ from ProstAttentionLib.errors import ExportError, InputError
 from ProstAttentionLib.imaging.exam import Dwi, Exam
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import UNGRADED_COLOUR
-from ProstAttentionLib.output.exports import DICOM_EXPORTS, failure_text
+from ProstAttentionLib.output.exports import DICOM_EXPORTS, failure_text, write_exports
 from ProstAttentionLib.output.report.text import report_text
 from ProstAttentionLib.output.result_folder import save_result
 from ProstAttentionLib.reading.dicom.identity import source_of
+from ProstAttentionLib.reading.pair import ImagePair
 from ProstAttentionLib.reading.standardise import to_exam
+from ProstAttentionLib.results.comparing import with_prior
 from ProstAttentionLib.results.result import Findings, Result
+from ProstAttentionLib.results.review import ReadState
 from ProstAttentionLib.results.segments import GLAND_SEGMENT
 from ProstAttentionLib.revision import carry_over, opinions_at, remeasure
 from ProstAttentionSlicer.display import appearance as display
@@ -31,7 +36,8 @@ from ProstAttentionSlicer.display import views
 from ProstAttentionSlicer.display.aligned_volumes import show_aligned
 from ProstAttentionSlicer.display.radiomics_overlay import write_overlay
 from ProstAttentionSlicer.running import packages
-from ProstAttentionSlicer.scene import result_nodes
+from ProstAttentionSlicer.running.sending import Destination, Transfer
+from ProstAttentionSlicer.scene import prior_nodes, result_nodes
 from ProstAttentionSlicer.scene.adc_shift import remember_shift, with_current_shift
 from ProstAttentionSlicer.scene.dicom_links import keep_numbering, series_of
 from ProstAttentionSlicer.scene.exam import image_pair, t2w_alone
@@ -108,8 +114,42 @@ class SceneResult:
         self._enter(self._current().with_entries(lesion_id, **entries))
 
     def review_exam(self, **entries: Any) -> None:  # noqa: ANN401
-        """Record the exam's `pi_qual`, `index_lesion`, `pirads` or `impression`."""
+        """Record the exam's `pi_qual`, `index_lesion`, `pirads`, `precise` or `impression`."""
         self._enter(self._current().with_exam_review(**entries))
+
+    def set_prior(self, prior: Result) -> None:
+        """Compare with an earlier result, and keep copies of its images if it has them."""
+        current = self.to_result()
+        findings = with_prior(current, prior).findings
+        before, now = current.findings.comparison, findings.comparison
+        assert now is not None
+        is_same = before is not None and before.prior.checksum == now.prior.checksum
+        with slicer.util.NodeModify(self.record.node):
+            # The study of a prior that a reader has worked on brings only its images.
+            if not (is_same and prior.exam and prior.findings.state is ReadState.UNREAD):
+                self._enter(findings)
+            if prior.exam or not is_same:
+                prior_nodes.write_prior(self.record, prior.exam, prior.findings.adc_shift_lps_mm)
+            else:
+                prior_nodes.update_prior(self.record)
+
+    def remove_prior(self) -> None:
+        """Drop the comparison, with the reader's matches and PRECISE score."""
+        self._enter(self._current().without_prior())
+        prior_nodes.remove_prior(self.record)
+        self.record.turn(Switch.PRIOR, on=False)
+
+    def set_prior_psa(self, psa: float | None) -> None:
+        """Record the PSA at the time of the prior, in ng/mL."""
+        self._enter(self._current().with_prior_psa(psa))
+
+    def match(self, lesion_id: int | None, prior_id: int | None) -> None:
+        """Correct a match. None for the prior's lesion means new, and for this exam's, gone."""
+        self._enter(self._current().with_match(lesion_id, prior_id))
+
+    def match_automatically(self, lesion_id: int | None, prior_id: int | None = None) -> None:
+        """Withdraw a correction."""
+        self._enter(self._current().with_automatic_match(lesion_id, prior_id))
 
     def reject_undecided(self) -> None:
         """Reject every shown lesion that has no PI-RADS category."""
@@ -168,6 +208,15 @@ class SceneResult:
         """Centre the views on a lesion."""
         views.centre_on(self.findings.lesion(lesion_id).target_lps_mm)
 
+    def centre_on_prior(self, prior_id: int) -> None:
+        """Centre the views on the place of one of the prior's lesions."""
+        comparison = self.findings.comparison
+        for lesion in comparison.prior.lesions if comparison else ():
+            if comparison and lesion.id == prior_id:
+                to_current = comparison.registration.rigid.to_current
+                return views.centre_on(to_current(lesion.target_lps_mm).tolist())
+        raise InputError("The prior has no such lesion; choose one of its lesions.")
+
     def gland_centre_mm(self) -> tuple[float, ...] | None:
         """Return the voxel in the middle of the gland, in LPS, unless the gland was deleted."""
         gland = read_segment(self.gland_node, GLAND_SEGMENT.id)
@@ -179,11 +228,36 @@ class SceneResult:
         """Write a result folder with the reader's work, and any exports."""
         packages.ensure(exports)
         result, unreachable = self.to_result(), frozenset[str]()
-        if result.exam and result.exam.source and not result.exam.source.files:
+        if _lacks_files(result):
             unreachable = DICOM_EXPORTS.intersection(exports)
         save_result(result, folder, set(exports) - unreachable, name_patient=name_patient)
         if unreachable:
             raise ExportError(failure_text(dict.fromkeys(unreachable, _FILES_UNKNOWN)))
+
+    def send(
+        self, exports: Collection[str] = ("capture",), destination: Destination | None = None
+    ) -> None:
+        """Send DICOM exports to a PACS, by default the one that is set in the panel, and wait."""
+        self.start_sending(exports, destination).wait()
+
+    def start_sending(
+        self, exports: Collection[str] = ("capture",), destination: Destination | None = None
+    ) -> Transfer:
+        """Prepare the read as it now stands. Each `step` of the answer then sends a part."""
+        destination = destination or Destination.from_settings()
+        return Transfer(destination, partial(self._write_dicom, exports))
+
+    def add_to_database(self, exports: Collection[str] = ("capture",)) -> None:
+        """Put DICOM exports into Slicer's DICOM database."""
+        import DICOMLib  # type: ignore[import-not-found]
+
+        database = getattr(slicer, "dicomDatabase", None)
+        if database is None or not database.isOpen:
+            raise InputError("Slicer has no DICOM database; create one in its DICOM module.")
+        with tempfile.TemporaryDirectory(prefix="prostattention-") as folder:
+            self._write_dicom(exports, Path(folder))
+            if not DICOMLib.DICOMUtils.importDicom(folder, database, True):
+                raise InputError("Slicer's DICOM database did not take the files; export them.")
 
     def save_to_batch(self) -> str:
         """Save the reader's work into the batch's folder that this result was opened from.
@@ -245,9 +319,15 @@ class SceneResult:
         else:
             record.findings = result.findings
         show_aligned(record)
+        prior_nodes.place_prior(record)
         display.show_lesions(record)
         display.show_maps(record)
         return result
+
+    def images(self) -> ImagePair:
+        """Return the volumes that the result is measured on."""
+        t2w, adc = self.record[Role.T2W], self.record[Role.ADC]
+        return t2w_alone(t2w) if self.record.findings.gland_only else image_pair(t2w, adc)
 
     def follow_edits(self) -> None:
         """Bring the scene up to date if a segment or its transform has changed."""
@@ -272,6 +352,7 @@ class SceneResult:
             record.findings = findings
             record.is_unsaved = record.is_unsaved or findings.has_readers_work
             remember_shift(record, findings)
+            prior_nodes.place_prior(record)
             result_nodes.write_lesions(record, run, findings, new_ids)
             result_nodes.write_maps(record, run)
             display.apply_style(record)
@@ -306,14 +387,25 @@ class SceneResult:
         if self._last_measured is None or self._last_measured[0] != state:
             exam = self._exam()
             findings = with_current_shift(record, result_nodes.with_edits_marked(record))
+            findings = prior_nodes.with_current_pose(record, findings)
             outlines = result_nodes.read_outlines(record, exam.output_grid)
             self._last_measured = state, remeasure(findings, exam, outlines, record.model)
         return self._last_measured[1]
 
     def _exam(self) -> Exam:
-        t2w, adc = self.record[Role.T2W], self.record[Role.ADC]
-        pair = t2w_alone(t2w) if self.record.findings.gland_only else image_pair(t2w, adc)
-        return to_exam(replace(pair, read_dwi=self._dwi))
+        return to_exam(replace(self.images(), read_dwi=self._dwi))
+
+    def _write_dicom(self, exports: Collection[str], folder: Path) -> list[Path]:
+        """Write all of some exports or none, and list their files, the captures first."""
+        if not exports or not DICOM_EXPORTS.issuperset(exports):
+            raise InputError(f"Choose DICOM exports from {','.join(sorted(DICOM_EXPORTS))}.")
+        packages.ensure(exports)
+        result = self.to_result()
+        if _lacks_files(result):
+            raise InputError(_FILES_UNKNOWN)
+        for failure in write_exports(result, exports, folder, name_patient=True).values():
+            raise InputError(failure)
+        return sorted(folder.rglob("*.dcm"))
 
     def _dwi(self) -> Dwi | None:
         if (volume := self.record[Role.DWI]) is None:
@@ -343,3 +435,7 @@ class SceneResult:
         volumes = (self.record[Role.T2W], self.record[Role.ADC])
         places = [np.asarray(linear_parent(volume)).tolist() for volume in volumes if volume]
         return change_stamp(self.gland_node), change_stamp(self.lesions_node), places
+
+
+def _lacks_files(result: Result) -> bool:
+    return bool(result.exam and result.exam.source and not result.exam.source.files)

@@ -87,7 +87,7 @@ def link_case(case: Case, t2w: VolumeNode) -> None:
 def _read_case(case: Case) -> tuple[ImagePair, list[Series], Listing | None]:
     """Return the images, the T2w's and the ADC's series as far as known, and the study's."""
     if case.adc is None and image_suffix(case.t2w) is None and not case.problem:
-        listing = list_study(case.t2w)
+        listing = list_study(case.t2w, case.study)
         chosen = choose_series(listing, None, None)
         return read_chosen(chosen), [chosen.t2w, chosen.adc[0]], listing
     pair = case.read_images()

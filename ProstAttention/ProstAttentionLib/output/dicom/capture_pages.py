@@ -85,13 +85,13 @@ def summary_pages(text: str, findings: Findings) -> list[Image.Image]:
 def _drawable(text: str) -> str:
     """Mark what the typeface lacks, and scripts that would come out in reverse."""
     typeface = font(_TEXT_SIZE)
-    missing = bytes(typeface.getmask("\U0010fffd"))  # type: ignore[call-overload]
+    missing = bytes(typeface.getmask("\U0010fffd"))
 
     def shown(letter: str) -> str:
         if letter.isspace() or not letter.isprintable():
             return letter if letter == "\n" else " "
         is_reversed = unicodedata.bidirectional(letter) in ("R", "AL")
-        is_missing = bytes(typeface.getmask(letter)) == missing  # type: ignore[call-overload]
+        is_missing = bytes(typeface.getmask(letter)) == missing
         return "\0" if is_reversed or is_missing else letter
 
     text = unicodedata.normalize("NFC", text)
