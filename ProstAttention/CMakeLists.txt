@@ -272,6 +272,8 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/panel/froc_plot.py
   ProstAttentionSlicer/panel/keys.py
   ProstAttentionSlicer/panel/lesion_section.py
+  ProstAttentionSlicer/panel/pacs_section.py
+  ProstAttentionSlicer/panel/prior_section.py
   ProstAttentionSlicer/panel/research_section.py
   ProstAttentionSlicer/panel/run_section.py
   ProstAttentionSlicer/panel/section.py
@@ -283,7 +285,9 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/running/child.py
   ProstAttentionSlicer/running/job.py
   ProstAttentionSlicer/running/packages.py
+  ProstAttentionSlicer/running/priors.py
   ProstAttentionSlicer/running/process.py
+  ProstAttentionSlicer/running/sending.py
   ProstAttentionSlicer/scene/__init__.py
   ProstAttentionSlicer/scene/adc_shift.py
   ProstAttentionSlicer/scene/dicom_links.py
@@ -292,6 +296,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/scene/hierarchy.py
   ProstAttentionSlicer/scene/other_series.py
   ProstAttentionSlicer/scene/points.py
+  ProstAttentionSlicer/scene/prior_nodes.py
   ProstAttentionSlicer/scene/record.py
   ProstAttentionSlicer/scene/result.py
   ProstAttentionSlicer/scene/result_nodes.py

@@ -2,7 +2,7 @@ import pydicom
 import pytest
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.output.dicom.objects import write_dicom_objects
+from ProstAttentionLib.output.dicom.objects import dicom_files
 from support.dicom_reader import assert_exports_match, validation_errors
 from support.dicom_writer import T2W, changed, enhanced, item, on_source, save, series
 
@@ -17,7 +17,8 @@ def few(phantom):
 
 def export(result, folder):
     paths = {name: folder / f"{name}.dcm" for name in NAMES}
-    write_dicom_objects(result, paths, NAMES)
+    for name, (content,) in dicom_files(result, NAMES, name_patient=True).items():
+        paths[name].write_bytes(content)
     return [pydicom.dcmread(path) for path in paths.values()]
 
 
@@ -28,7 +29,12 @@ def assert_valid(folder):
 def test_enhanced_files_are_referred_to_frame_by_frame(phantom, result, tmp_path):
     slices = series(phantom.t2w, 4, T2W)
     files = enhanced(slices[:10], share_geometry=False) + enhanced(slices[10:])
-    segmentation, *_ = export(on_source(result, files, tmp_path / "t2w"), tmp_path)
+    result = on_source(result, files, tmp_path / "t2w")
+    segmentation, *_ = export(result, tmp_path)
+    last = dicom_files(result, ["capture"], name_patient=True)["capture"][-1]
+    (tmp_path / "capture.dcm").write_bytes(last)
+    assert validation_errors(tmp_path / "capture.dcm") == []
+    assert pydicom.dcmread(tmp_path / "capture.dcm").SourceImageSequence[0].ReferencedFrameNumber
     assert_exports_match(tmp_path, result)
     by_uid = {file.SOPInstanceUID: file for file in files}
     assert len(segmentation.ReferencedSeriesSequence[0].ReferencedInstanceSequence) == 2

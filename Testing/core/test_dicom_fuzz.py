@@ -14,7 +14,7 @@ import pytest
 from pydicom.uid import RLELossless
 
 from ProstAttentionLib import InputError
-from ProstAttentionLib.output.dicom.objects import write_dicom_objects
+from ProstAttentionLib.output.dicom.objects import dicom_files
 from ProstAttentionLib.reading.dicom.study import read_study
 from support.dicom_reader import assert_same_image, validation_errors
 from support.dicom_writer import (
@@ -112,7 +112,9 @@ def test_spoilt_headers(studies, result, tmp_path, capfd, caplog, form, seed):
         assert not re.search("Müller|PRIVATE|truncated", str((pair.notes, pair.choices)))
         if seed % 4 == 0:
             paths = {name: tmp_path / name for name in EXPORTS}
-            write_dicom_objects(with_source(result, pair.source), paths, EXPORTS)
+            exported = dicom_files(with_source(result, pair.source), EXPORTS, name_patient=True)
+            for name, (content,) in exported.items():
+                paths[name].write_bytes(content)
             assert [validation_errors(path) for path in paths.values()] == [[], [], []]
     except InputError as error:
         assert_one_true_sentence(error)
