@@ -123,7 +123,11 @@ def _run(
         images = crop(exam, gland_grid(exam, stage, coarse.points_of(weights > 0.5)))
         rough = images.grid.values(coarse.image(weights)) > 0.5
         summary = GlandSummary.of(images.t2w, images.adc, rough, images.grid.spacing_mm[::-1])
-    probabilities = network(network_input(stage, images.t2w, images.adc, summary))
+    slices = network_input(stage, images.t2w, images.adc, summary)
+    probabilities = network(slices)
+    if stage.averages_mirror:
+        probabilities += network(np.ascontiguousarray(slices[..., ::-1]))[..., ::-1]
+        probabilities /= 2
 
     grid, gland = images.grid, 1 - probabilities[0]
     outline = largest_component(gland > 0.5)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
+from ProstAttentionLib.evaluation.detector import froc
 from ProstAttentionLib.evaluation.detector.outcomes import Detection, ExamOutcome
 from ProstAttentionLib.model.classifier import Numbers
 from ProstAttentionLib.model.score_calibration import ScoreCalibration, logit
@@ -17,20 +18,39 @@ _LEAST_SLOPE = 0.05
 _PRIOR_MEANS, _PRIOR_SPREADS = np.array([1.0, 1.0, 0.0]), np.array([1.0, 1.0, 5.0])
 """Of both slopes and the log odds of an average candidate. They keep a separable fit finite."""
 _MOST_PARTS, _PARTS_FOR_CHOICE = 50, 10
+_RATES_TO_KEEP = (0.5, 1.0)
 
 Fit = Callable[[Sequence[ExamOutcome]], ScoreCalibration]
 
 
 def fit_calibration(outcomes: Sequence[ExamOutcome]) -> ScoreCalibration:
     """Fit the candidates' curve, with the lesion model only if that cross-validates better."""
-
-    def squared_error(fit: Fit) -> float:
-        scored = cross_fitted(outcomes, fit, _PARTS_FOR_CHOICE)
-        return sum((m.score - true) ** 2 for one in scored for m, true in judged_candidates(one))
-
-    fit = min(FITS.values(), key=squared_error) if has_lesion_odds(outcomes) else FITS["network"]
+    fit = FITS["with_lesion_model" if _lesion_model_helps(outcomes) else "network"]
     calibration = fit(outcomes)
     return replace(calibration, unmarked=_unmarked([rescored(m, calibration) for m in outcomes]))
+
+
+def _lesion_model_helps(outcomes: Sequence[ExamOutcome]) -> bool:
+    """Ask for a gain in Brier score above its standard error, and for no lesion to be lost."""
+    if not has_lesion_odds(outcomes):
+        return False
+    trials = [cross_fitted(outcomes, fit, _PARTS_FOR_CHOICE) for fit in FITS.values()]
+    without, with_it = (
+        np.array(
+            [sum((m.score - true) ** 2 for m, true in judged_candidates(one)) for one in trial]
+        )
+        for trial in trials
+    )
+    gains = without - with_it
+    found = [
+        [froc.sensitivity_at(_tallies(trial), rate) for rate in _RATES_TO_KEEP] for trial in trials
+    ]
+    loses = np.less(found[1], found[0]).any()
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) and not loses)
+
+
+def _tallies(outcomes: Sequence[ExamOutcome]) -> list[froc.Tally]:
+    return [froc.product_tally(one) for one in outcomes if one.lesions is not None]
 
 
 def has_lesion_odds(outcomes: Sequence[ExamOutcome]) -> bool:

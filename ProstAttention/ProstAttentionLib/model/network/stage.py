@@ -42,6 +42,8 @@ class Stage:
     """Whether the ADC is first moved onto the T2w, by what matches best within the gland."""
     least_adc_level: float = 0.0
     """A floor under the gland's `adc_level`, so that a cancer which fills it still looks dark."""
+    averages_mirror: bool = False
+    """Whether the probabilities are the mean of those for the images and for their mirror image."""
 
 
 def t2w_level(t2w: Volume, gland: Mask) -> float:

@@ -78,7 +78,8 @@ class Plan:
 
 
 def _same_network(ours: Stage | None, theirs: Stage | None) -> bool:
-    """Compare two stages. Weights carry over however their ADC was aligned and floored."""
+    """Compare two stages. Weights carry over however the images are aligned and averaged."""
     if ours is None or theirs is None:
         return ours is theirs
-    return ours == replace(theirs, aligns_adc=ours.aligns_adc, least_adc_level=ours.least_adc_level)
+    free = ("aligns_adc", "least_adc_level", "averages_mirror")
+    return ours == replace(theirs, **{name: getattr(ours, name) for name in free})

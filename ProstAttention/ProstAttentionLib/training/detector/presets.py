@@ -77,7 +77,14 @@ _NETWORK = Architecture(
 )
 _LOCATOR = Architecture(Design.GLAND_ONLY, (8, 16, 32, 48), context_slices=2, light_decoders=True)
 _DEFAULT = Recipe(
-    Stage(_NETWORK, Scaling.GLAND, pixel_mm=1.0, aligns_adc=True, least_adc_level=1000.0),
+    Stage(
+        _NETWORK,
+        Scaling.GLAND,
+        pixel_mm=1.0,
+        aligns_adc=True,
+        least_adc_level=1000.0,
+        averages_mirror=True,
+    ),
     patch_px=80,
     windows_px=(64, 64, 64, 64, 80),
     batch_slices=12,
@@ -88,8 +95,8 @@ _DEFAULT = Recipe(
     schedule=DECAYING_MUON,
     augmentation=Augmentation.FULL,
     # A mean falls when a faint rim or neighbour joins a candidate; the peak does not.
-    # Out of fold, outlines at 0.4 have about the true volume; lower ones sprawl.
-    candidates=CandidateRule(threshold=0.4, scored_by_peak=True),
+    # Out of fold, outlines at 0.25 have about the true volume; lower ones sprawl.
+    candidates=CandidateRule(threshold=0.25, scored_by_peak=True),
     lesion_logit=_RARE_LESIONS,
     simulate_lesions=True,
 )
