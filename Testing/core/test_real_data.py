@@ -40,6 +40,8 @@ def test_every_exam_is_accepted_and_all_that_the_model_trained_on_are_recognised
         result = analyze(case.t2w, case.adc)
         assert 15 < result.findings.gland.volume_ml < 200, case.id
         unrecognised.discard(result.exam.fingerprint)
+    for case in read_cohort(real_data / "t2w-only"):
+        unrecognised.discard(to_exam(case.read_available_images()).fingerprint)
     assert not unrecognised
 
 

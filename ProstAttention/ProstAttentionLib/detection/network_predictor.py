@@ -10,7 +10,7 @@ from ProstAttentionLib.detection.corrupt_adc import without_corrupt_adc
 from ProstAttentionLib.detection.plausibility import check_adc_match, check_adc_of_gland
 from ProstAttentionLib.detection.prediction import Prediction
 from ProstAttentionLib.detection.preprocessing import Crop, crop, gland_grid, whole_grid
-from ProstAttentionLib.errors import NoProstateError
+from ProstAttentionLib.errors import InputError, NoProstateError
 from ProstAttentionLib.imaging.arrays import Mask, Volume
 from ProstAttentionLib.imaging.exam import Exam
 from ProstAttentionLib.imaging.geometry import Grid
@@ -25,7 +25,9 @@ _SMALLEST_LOCATED_ML = 3.0
 _SMALLEST_GLAND_ML = 6.0
 _LEAST_AGREEMENT = 0.5
 _LEAST_CONFIDENCE = 0.77
-_HARMLESS_MM = 2.5
+_CONVINCING = ((0.72, _LEAST_CONFIDENCE), (0.6, 0.87))
+"""Agreements and confidences above those of glands imagined in a hip, on a T2w alone."""
+_HARMLESS_MM = 1.5
 """An ADC that lies no farther off does not change the outline that it is matched in."""
 
 
@@ -40,19 +42,31 @@ class NetworkPredictor:
     def predict(self, exam: Exam) -> tuple[Exam, Prediction]:
         """Run the model, or raise an error unless the T2w and the ADC show the same prostate."""
         if not exam.has_adc:
-            return exam, _run(exam, _locate(exam, self), self)[0]
+            return exam, self._on_t2w_alone(exam)
         exam, rough, match = _locate_and_align(exam, self)
-        try:
-            prediction, images, outline = _run(exam, rough, self)
-        except NoProstateError:
-            alone = _without_adc(exam)
-            _run(alone, _locate(alone, self), self)
+        found = _run(exam, rough, self)
+        if found is not None:
+            try:
+                check_adc_of_gland(found.images, found.outline)
+                return replace(exam, notes=exam.notes + check_adc_match(match)), found.prediction
+            except InputError:
+                # Where the gland itself is doubtful, the ADC is not to blame.
+                if found.is_convincing:
+                    raise
+        self._on_t2w_alone(_without_adc(exam))
+        raise NoProstateError(
+            "No prostate was found with this ADC although the T2w alone shows one, as happens "
+            "with high-b DWI or another exam's ADC; give this exam's ADC map."
+        )
+
+    def _on_t2w_alone(self, exam: Exam) -> Prediction:
+        found = _run(exam, _locate(exam, self), self)
+        if found is None or not found.is_convincing:
             raise NoProstateError(
-                "No prostate was found with this ADC although the T2w alone shows one, as happens "
-                "with high-b DWI or another exam's ADC; give this exam's ADC map."
-            ) from None
-        check_adc_of_gland(images, outline)
-        return replace(exam, notes=exam.notes + check_adc_match(match)), prediction
+                "No prostate was found in these images, so nothing was assessed; "
+                "give the axial T2w and the ADC of a prostate MRI."
+            )
+        return found.prediction
 
     def open(self, name: str) -> OpenNetwork:
         """Open the `network` or the `locator`."""
@@ -62,6 +76,14 @@ class NetworkPredictor:
 class _RoughGland(NamedTuple):
     grid: Grid
     probability: Volume
+
+
+class _Gland(NamedTuple):
+    prediction: Prediction
+    images: Crop
+    outline: Mask
+    is_convincing: bool
+    """Enough to be believed without an ADC that matches it."""
 
 
 def _locate_and_align(
@@ -109,11 +131,9 @@ def _locate(exam: Exam, networks: NetworkPredictor) -> _RoughGland | None:
     return _RoughGland(images.grid, np.where(outline | (gland <= 0.5), gland, np.float32(0)))
 
 
-def _run(
-    exam: Exam, located: _RoughGland | None, networks: NetworkPredictor
-) -> tuple[Prediction, Crop, Mask]:
+def _run(exam: Exam, located: _RoughGland | None, networks: NetworkPredictor) -> _Gland | None:
     if located is None:
-        raise _no_prostate()
+        return None
     stage, network = networks.model.config.network, networks.open("network")
     rough = summary = None
     if networks.model.config.locator is None:
@@ -131,29 +151,21 @@ def _run(
 
     grid, gland = images.grid, 1 - probabilities[0]
     outline = largest_component(gland > 0.5)
-    is_large = outline.sum() * grid.voxel_ml >= _SMALLEST_GLAND_ML
-    if not is_large or not _is_credible(gland, outline, rough):
-        raise _no_prostate()
+    if outline.sum() * grid.voxel_ml < _SMALLEST_GLAND_ML:
+        return None
+    # Two networks rarely imagine the same gland, and with confidence, where there is none.
+    agreement = confidence = 1.0
+    if rough is not None:
+        agreement = 2 * (outline & rough).sum() / (outline.sum() + rough.sum())
+        confidence = float(gland[outline].mean())
+    if agreement < _LEAST_AGREEMENT or confidence < _LEAST_CONFIDENCE:
+        return None
+    is_convincing = any(agreement >= a and confidence >= c for a, c in _CONVINCING)
     peripheral = probabilities[1] if stage.architecture.zones else None
     classes = probabilities[-LESION_DECODER_CLASSES:]
     prediction = Prediction(grid, gland, peripheral, classes, network.device)
-    return prediction, images, outline
+    return _Gland(prediction, images, outline, is_convincing)
 
 
 def _without_adc(exam: Exam) -> Exam:
     return replace(exam, adc=exam.adc * 0)
-
-
-def _is_credible(gland: Volume, outline: Mask, rough: Mask | None) -> bool:
-    """Two networks rarely imagine the same gland, and with confidence, where there is none."""
-    if rough is None:
-        return True
-    agreement = 2 * (outline & rough).sum() / (outline.sum() + rough.sum())
-    return bool(agreement >= _LEAST_AGREEMENT and gland[outline].mean() >= _LEAST_CONFIDENCE)
-
-
-def _no_prostate() -> NoProstateError:
-    return NoProstateError(
-        "No prostate was found in these images, so nothing was assessed; "
-        "give the axial T2w and the ADC of a prostate MRI."
-    )
