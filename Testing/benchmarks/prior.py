@@ -217,7 +217,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds exams/, dicom/ and picai_labels/")
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--seed", type=int, default=3, help="0 to 2 guided the settings")
+    parser.add_argument("--seed", type=int, default=4, help="0 to 3 guided the settings")
     parser.add_argument("--exams", type=int, help="use only so many")
     parser.add_argument("--only", choices=("registration", "repeatability", "matching"))
     options = parser.parse_args()

@@ -27,8 +27,8 @@ class Limit:
         return Trend.UP if current > prior else Trend.DOWN
 
 
-LESION_VOLUME_ML = Limit(0.6, 0.3)
-LESION_DIAMETER_MM = Limit(0.4, 5.0)
+LESION_VOLUME_ML = Limit(0.6, 0.5)
+LESION_DIAMETER_MM = Limit(0.5, 6.0)
 LESION_ADC = Limit(0.1, 100.0)
 GLAND_VOLUME_ML = Limit(0.07, 2.0)
 SMALLEST_NEW_ML = 0.2
