@@ -39,7 +39,9 @@ def rows(path):
 def test_a_patients_folder_gives_the_latest_study_with_the_one_before(patient, command, tmp_path):
     status, output, _ = command("run", patient, "-o", tmp_path, "--export", "report,text")
     assert status == 0
-    for text in (output, *(path.read_text("utf-8") for path in tmp_path.glob("report.*"))):
+    assert "12 months earlier" in output
+    assert "2024" not in output
+    for text in (path.read_text("utf-8") for path in tmp_path.glob("report.*")):
         assert "of 2024-01-31, is compared with the prior of 2023-01-17 (12 months earlier" in text
     stored = (tmp_path / "result.json").read_text()
     assert json.loads(stored)["lesions"][0]["prior"]["volume_change"] == pytest.approx(0, abs=0.4)

@@ -43,8 +43,7 @@ def save_and_say(
         save_result(result, folder, exports, name_patient=name_patient)
     except ExportError as error:
         failure = error
-    source = result.exam.source if result.exam else None
-    say_findings(result.findings, source.date if source and name_patient else None)
+    say_findings(result.findings)
     for aside in set(folder.glob(f"{SET_ASIDE}*")) - before:
         say(f"An older version's result was in the output folder; it is now in {aside.name}.")
     if failure:

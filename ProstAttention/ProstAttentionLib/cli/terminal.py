@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 
 from ProstAttentionLib.results import wording
 from ProstAttentionLib.results.change_wording import comparison_lines
@@ -32,8 +31,8 @@ def native_errors_hidden() -> Iterator[None]:
         os.close(original)
 
 
-def say_findings(findings: Findings, study_date: date | None = None) -> None:
-    """Summarise a result. The date serves only to tell it from its prior."""
+def say_findings(findings: Findings) -> None:
+    """Summarise a result. It may be logged, so a prior is placed by its interval and no date."""
     say(f"{wording.RESEARCH_USE}. Model {findings.model.name} on the {findings.model.device_name}.")
     for line in (*findings.series, *(f"Warning: {one}" for one in wording.warnings(findings))):
         say(line)
@@ -49,7 +48,7 @@ def say_findings(findings: Findings, study_date: date | None = None) -> None:
         )
     if not findings.shown and not findings.gland_only:
         say(f"{wording.nothing_shown(findings)}.")
-    for line in comparison_lines(findings, study_date):
+    for line in comparison_lines(findings):
         say(line)
     if findings.gland_only:
         return

@@ -9,7 +9,7 @@ from ProstAttentionLib.detection.alignment import AdcMatch, match_adc
 from ProstAttentionLib.detection.corrupt_adc import without_corrupt_adc
 from ProstAttentionLib.detection.plausibility import check_adc_match, check_adc_of_gland
 from ProstAttentionLib.detection.prediction import Prediction
-from ProstAttentionLib.detection.preprocessing import Crop, crop, gland_grid, whole_grid
+from ProstAttentionLib.detection.preprocessing import Crop, adc_on, crop, gland_grid, whole_grid
 from ProstAttentionLib.errors import InputError, NoProstateError
 from ProstAttentionLib.imaging.arrays import Mask, Volume
 from ProstAttentionLib.imaging.exam import Exam
@@ -60,7 +60,7 @@ class NetworkPredictor:
         )
 
     def _on_t2w_alone(self, exam: Exam) -> Prediction:
-        found = _run(exam, _locate(exam, self), self)
+        found = _run(exam, _locate(_whole(exam, self), self), self)
         if found is None or not found.is_convincing:
             raise NoProstateError(
                 "No prostate was found in these images, so nothing was assessed; "
@@ -90,10 +90,15 @@ def _locate_and_align(
     exam: Exam, networks: NetworkPredictor
 ) -> tuple[Exam, _RoughGland | None, AdcMatch]:
     """Find the gland, move the ADC onto it, and find it again with both images in agreement."""
-    rough = _locate(exam, networks)
+    whole = _whole(exam, networks)
+    rough = _locate(whole, networks)
+
+    def locate(exam: Exam) -> _RoughGland | None:
+        return _locate(replace(whole, adc=adc_on(exam, whole.grid)), networks)
+
     match = _match(exam, rough) if rough else AdcMatch()
     # An ADC that lies far off can mislead the search for the gland.
-    if not match.is_clear and (alone := _locate(_without_adc(exam), networks)):
+    if not match.is_clear and (alone := locate(_without_adc(exam))):
         other = _match(exam, alone)
         if rough is None or other.is_clear:
             match = other
@@ -101,12 +106,12 @@ def _locate_and_align(
     if not match.is_clear or not (aligns or match.is_far):
         return exam, rough, match
     exam = replace(exam, adc_alignment=match.alignment)
-    rough = _locate(exam, networks)
+    rough = locate(exam)
     if rough and match.distance_mm > _HARMLESS_MM:
         finer = _match(exam, rough)
         if finer.is_clear:
             exam, match = replace(exam, adc_alignment=finer.alignment), finer
-            rough = _locate(exam, networks)
+            rough = locate(exam)
     return exam, rough, match
 
 
@@ -118,11 +123,15 @@ def _match(exam: Exam, gland: _RoughGland) -> AdcMatch:
     return match
 
 
-def _locate(exam: Exam, networks: NetworkPredictor) -> _RoughGland | None:
+def _whole(exam: Exam, networks: NetworkPredictor) -> Crop:
+    config = networks.model.config
+    return crop(exam, whole_grid(exam, config.locator or config.network))
+
+
+def _locate(images: Crop, networks: NetworkPredictor) -> _RoughGland | None:
     """Search the whole image, with the locator or else the network itself."""
     config = networks.model.config
     stage = config.locator or config.network
-    images = crop(exam, whole_grid(exam, stage))
     network = networks.open("locator" if config.locator else "network")
     gland = 1 - network(network_input(stage, images.t2w, images.adc, None))[0]
     outline = largest_component(gland > 0.5)
