@@ -62,7 +62,7 @@ def courses(findings):
 
 @pytest.fixture(scope="module")
 def prior(result):
-    return with_balls(result, "first", [(LEFT, 5), (RIGHT, 5)])
+    return with_balls(result, "first", [(LEFT, 5), (RIGHT, 5.8)])
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +135,7 @@ def test_a_readers_drawing_is_matched_in_place_of_the_candidate_that_they_reject
 
 
 def test_outlines_that_joined_are_neither_growth_nor_gone(result):
-    before = with_balls(result, "first", [((12, 4, 0), 4.6), ((12, 13.5, 0), 4.4)])
+    before = with_balls(result, "first", [((12, 3, 0), 5.6), ((12, 14.5, 0), 5.4)])
     both = sitk.Cast(before.candidates > 0, sitk.sitkUInt8)
     now = edited(with_prior(with_balls(result, "second", [(LEFT, 5)]), before), {1: both})
     assert set(courses(now.findings).values()) == {Doubt.SPLIT_OR_JOINED}
