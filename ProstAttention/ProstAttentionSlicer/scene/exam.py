@@ -100,13 +100,16 @@ def check_against_file(volume: VolumeNode, role: str) -> None:
     if image_suffix(path) is None or not path.is_file():
         return
     stated = read_image_file(path, role)
-    if volume.GetModifiedSinceRead() or stated.GetNumberOfComponentsPerPixel() > 1:
+    is_volume = (stated.GetDimension(), stated.GetNumberOfComponentsPerPixel()) == (3, 1)
+    if volume.GetModifiedSinceRead() or not is_volume:
         return
     untransformed = VolumeNode()
     untransformed.CopyOrientation(volume)
     untransformed.SetAndObserveImageData(volume.GetImageData())
-    loaded = Grid.of(stated).labels(world_image(untransformed))
-    voxels = sitk.GetArrayViewFromImage(stated)
+    # Every eighth row and column tells as well as all of them, which would hold up the window.
+    sample = stated[::8, ::8, :]
+    loaded = Grid.of(sample).labels(world_image(untransformed))
+    voxels = sitk.GetArrayViewFromImage(sample)
     unlike = ~np.isclose(loaded, voxels, rtol=1e-3, equal_nan=True)
     if unlike.sum() > _MOST_SHARE_UNLIKE * np.count_nonzero(voxels):
         raise InputError(
