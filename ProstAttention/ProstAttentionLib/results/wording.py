@@ -255,7 +255,6 @@ def lesion_cells(lesion: Lesion, findings: Findings) -> dict[str, str]:
         "diameter": diameter_text(lesion.diameter_mm),
         "adc_mean": MISSING if adc[0] is None else f"{adc[0]:.0f}",
         "adc": MISSING if adc[0] is None else f"{adc[0]:.0f} / {adc[1]:.0f}",
-        "opinion": opinion_cell(lesion.second_opinions),
     }
 
 
