@@ -1,7 +1,8 @@
 """Linear resampling along one axis at a time, for grids whose axes are parallel.
 
-It gives what SimpleITK gives, several times faster. It uses no matrix products, because BLAS would
-leave threads spinning on the cores that the network needs next.
+It gives what SimpleITK gives, and is kept for speed alone: without it, a usual exam's analysis
+takes 0.24 s instead of 0.20 s, and that is still above its goal. It uses no matrix products,
+because BLAS would leave threads spinning on the cores that the network needs next.
 """
 
 from collections.abc import Sequence

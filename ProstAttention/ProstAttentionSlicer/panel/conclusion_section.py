@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.result import Findings
 from ProstAttentionLib.results.review import IMAGE_QUALITIES
-from ProstAttentionSlicer.panel.section import Choice, Page, Panel, show_text
+from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel, show_text
 from ProstAttentionSlicer.settings import Setting
 
 _QUALITIES = (None, *sorted(IMAGE_QUALITIES, reverse=True))
@@ -19,9 +19,9 @@ class ConclusionSection:
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
         self._choices = {
-            "pi_qual": Choice(ui.qualityBox),
-            "index_lesion": Choice(ui.indexBox),
-            "pirads": Choice(ui.overallBox),
+            "pi_qual": ValueBox(ui.qualityBox),
+            "index_lesion": ValueBox(ui.indexBox),
+            "pirads": ValueBox(ui.overallBox),
         }
         self._shown: object = None
         for name, choice in self._choices.items():

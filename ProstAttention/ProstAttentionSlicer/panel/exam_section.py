@@ -13,7 +13,7 @@ from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Listing
 from ProstAttentionLib.reading.dicom.study import list_studies
 from ProstAttentionLib.results.wording import patient_text
-from ProstAttentionSlicer.panel.section import Choice, Panel, show_text
+from ProstAttentionSlicer.panel.section import ValueBox, Panel, show_text
 from ProstAttentionSlicer.scene import selection
 from ProstAttentionSlicer.scene.dicom_links import series_of
 from ProstAttentionSlicer.scene.exam import input_volumes, volume_named_like
@@ -30,8 +30,8 @@ class ExamSection:
         self._panel, ui = panel, panel.ui
         boxes = {Role.T2W: ui.t2wSelector, Role.ADC: ui.adcSelector, Role.DWI: ui.dwiSelector}
         # Slicer's own selectors could name the patient only through a node's name, which is saved.
-        self._selectors = {role: Choice(box) for role, box in boxes.items()}
-        self._pickers = (Choice(ui.t2wSeriesBox), Choice(ui.adcSeriesBox))
+        self._selectors = {role: ValueBox(box) for role, box in boxes.items()}
+        self._pickers = (ValueBox(ui.t2wSeriesBox), ValueBox(ui.adcSeriesBox))
         self._studies: list[Listing] = []
         self._listed_t2w: VolumeNode | None = None
         self._offered: set[str] = set()

@@ -11,7 +11,7 @@ from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.pirads import SCORES
 from ProstAttentionLib.results.result import Lesion
 from ProstAttentionLib.results.review import BIOPSY_RESULTS, Extension, Verdict
-from ProstAttentionSlicer.panel.section import Choice, Page, Panel
+from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel
 
 _Rows = list[tuple[Any, str]]
 _SECTOR_LIST_WIDTH = 170
@@ -25,16 +25,16 @@ class LesionSection:
         self._panel, ui = panel, panel.ui
         self._verdicts = {Verdict.ACCEPTED: ui.acceptButton, Verdict.REJECTED: ui.rejectButton}
         self._choices = {
-            "t2w": Choice(ui.t2wBox),
-            "dwi": Choice(ui.dwiBox),
-            "dce": Choice(ui.dceBox),
-            "pirads": Choice(ui.piradsBox),
-            "zone": Choice(ui.zoneBox),
-            "extraprostatic_extension": Choice(ui.extensionBox),
-            "seminal_vesicle_invasion": Choice(ui.invasionBox),
-            "biopsy_isup": Choice(ui.biopsyBox),
+            "t2w": ValueBox(ui.t2wBox),
+            "dwi": ValueBox(ui.dwiBox),
+            "dce": ValueBox(ui.dceBox),
+            "pirads": ValueBox(ui.piradsBox),
+            "zone": ValueBox(ui.zoneBox),
+            "extraprostatic_extension": ValueBox(ui.extensionBox),
+            "seminal_vesicle_invasion": ValueBox(ui.invasionBox),
+            "biopsy_isup": ValueBox(ui.biopsyBox),
         }
-        self._sectors = Choice(ui.sectorsBox)
+        self._sectors = ValueBox(ui.sectorsBox)
         ui.sectorsBox.view().minimumWidth = _SECTOR_LIST_WIDTH
         self._scoring: object = None
         self._next_sequence = 0

@@ -15,7 +15,7 @@ from ProstAttentionLib.results.prior import Comparison, PriorLesion
 from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionLib.results.review import NO_PRIOR_LESION, PRECISE_SCORES
 from ProstAttentionSlicer.panel.exam_section import caption
-from ProstAttentionSlicer.panel.section import Choice, Page, Panel, show_text
+from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.running.priors import PriorChoice
 from ProstAttentionSlicer.scene import selection
@@ -30,8 +30,8 @@ class PriorSection:
 
     def __init__(self, panel: Panel, watch: Watch) -> None:
         self._panel, self._watch, ui = panel, watch, panel.ui
-        self._priors, self._match = Choice(ui.priorBox), Choice(ui.matchBox)
-        self._precise, self._lost = Choice(ui.preciseBox), Choice(ui.lostBox)
+        self._priors, self._match = ValueBox(ui.priorBox), ValueBox(ui.matchBox)
+        self._precise, self._lost = ValueBox(ui.preciseBox), ValueBox(ui.lostBox)
         self._psa_shown: object = None
         panel.compare = self.compare
         panel.on(ui.priorBox, "activated(int)", self._choose)

@@ -8,7 +8,7 @@ from ProstAttentionLib.characterisation.second_opinion.opinions import readers_c
 from ProstAttentionLib.results import wording
 from ProstAttentionSlicer.display import views
 from ProstAttentionSlicer.display.radiomics_overlay import overlay_range
-from ProstAttentionSlicer.panel.section import Choice, Panel, show_text
+from ProstAttentionSlicer.panel.section import ValueBox, Panel, show_text
 from ProstAttentionSlicer.scene.points import placed_points, start_placing
 from ProstAttentionSlicer.scene.result import SceneResult
 
@@ -18,7 +18,7 @@ class ResearchSection:
 
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
-        self._map, self._points = Choice(ui.radiomicsBox), Choice(ui.pointsBox)
+        self._map, self._points = ValueBox(ui.radiomicsBox), ValueBox(ui.pointsBox)
         self._record_node: object = None
         panel.on(ui.researchSection, "contentsCollapsed(bool)", lambda: None)
         panel.on(ui.radiomicsBox, "activated(int)", self._pick_map)

@@ -10,7 +10,7 @@ from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.results.wording import alignment_text
 from ProstAttentionSlicer.logic import Run
-from ProstAttentionSlicer.panel.section import Choice, Page, Panel, show_text
+from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.scene.result_nodes import build_surfaces
 from ProstAttentionSlicer.settings import Setting
@@ -25,7 +25,7 @@ class RunSection:
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
         self.watch = Watch(ui.progressBar, _POLL_MS)
-        self._model, self._device = Choice(ui.modelBox), Choice(ui.deviceBox)
+        self._model, self._device = ValueBox(ui.modelBox), ValueBox(ui.deviceBox)
         panel.on(ui.runButton, "clicked()", partial(self._start, gland_only=False))
         panel.on(ui.glandOnlyButton, "clicked()", partial(self._start, gland_only=True))
         panel.on(ui.cancelButton, "clicked()", self.watch.cancel)

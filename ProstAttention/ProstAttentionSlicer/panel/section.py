@@ -112,7 +112,7 @@ class Panel:
             self.request_refresh()
 
 
-class Choice:
+class ValueBox:
     """A combo box whose rows stand for values."""
 
     def __init__(self, box: qt.QComboBox) -> None:

@@ -15,7 +15,7 @@ _GLEASON_COLUMN = 4
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """The texts of a row, with its tool tip and the colour beside its Gleason group."""
 
     cells: tuple[str, ...]
@@ -29,13 +29,13 @@ class Table:
     def __init__(self, table: qt.QTableWidget, stretched_column: int) -> None:
         self._table, self._stretched = table, stretched_column
         self._headings: list[str] = []
-        self._rows: list[Row] = []
+        self._rows: list[TableRow] = []
 
     def clear(self) -> None:
         """Remove the rows."""
         self._table.rowCount, self._rows = 0, []
 
-    def show(self, headings: list[str], rows: Sequence[Row], selected: int | None) -> None:
+    def show(self, headings: list[str], rows: Sequence[TableRow], selected: int | None) -> None:
         """Show the rows, and select one or none."""
         table, is_new = self._table, headings != self._headings
         if is_new:
@@ -72,7 +72,7 @@ def lesion_headings(findings: Findings) -> list[str]:
     return ["#", _("Sector"), "mm", score, _("Gleason*"), "PI-RADS", _("Verdict")]
 
 
-def lesion_row(lesion: Lesion, findings: Findings) -> Row:
+def lesion_row(lesion: Lesion, findings: Findings) -> TableRow:
     """Describe a lesion in one row."""
     cells, further = wording.lesion_cells(lesion, findings), len(lesion.sectors) - 1
     sector = wording.location(lesion) + (f" +{further}" if further > 0 else "")
@@ -80,7 +80,7 @@ def lesion_row(lesion: Lesion, findings: Findings) -> Row:
     verdict = verdicts.get(lesion.review.verdict, wording.MISSING)
     figures = (cells[name] for name in ("diameter", "score", "gleason", "pirads"))
     tip = wording.sectors_text(lesion)
-    return Row((cells["number"], sector, *figures, verdict), tip, lesion.colour)
+    return TableRow((cells["number"], sector, *figures, verdict), tip, lesion.colour)
 
 
 def _swatch(colour: Colour) -> qt.QIcon:

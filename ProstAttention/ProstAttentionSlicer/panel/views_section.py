@@ -6,7 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from ProstAttentionSlicer.panel.exam_section import caption
-from ProstAttentionSlicer.panel.section import Choice, Panel
+from ProstAttentionSlicer.panel.section import ValueBox, Panel
 from ProstAttentionSlicer.scene.dicom_links import opened_series
 from ProstAttentionSlicer.scene.exam import input_volumes
 from ProstAttentionSlicer.scene.hierarchy import same_study
@@ -19,7 +19,7 @@ class ViewsSection:
 
     def __init__(self, panel: Panel) -> None:
         self._panel, ui = panel, panel.ui
-        self._series = Choice(ui.seriesBox)
+        self._series = ValueBox(ui.seriesBox)
         self._switches = {
             Switch.HIDE_OVERLAYS: ui.hideBox,
             Switch.FILL: ui.fillBox,

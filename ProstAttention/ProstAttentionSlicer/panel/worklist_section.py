@@ -15,7 +15,7 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.results.review import ReadState
 from ProstAttentionLib.results.wording import MISSING
 from ProstAttentionSlicer.panel.section import Page, Panel, explain, show_text
-from ProstAttentionSlicer.panel.tables import Row, Table, score_heading
+from ProstAttentionSlicer.panel.tables import TableRow, Table, score_heading
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.running.job import BatchJob
 from ProstAttentionSlicer.scene.record import Record
@@ -188,7 +188,7 @@ class WorklistSection:
             self._picked_id, panel.page = row.status.id, Page.READ
 
 
-def _cells(row: WorklistRow) -> Row:
+def _cells(row: WorklistRow) -> TableRow:
     states = {ReadState.UNREAD: _("unread"), ReadState.IN_PROGRESS: _("in progress")}
     if row.state is None:
         state = _("unreadable") if row.status.has_result else row.status.state.value
@@ -201,4 +201,4 @@ def _cells(row: WorklistRow) -> Row:
     else:
         state = _("signed, gland only")
     lesions = MISSING if row.lesions is None else str(row.lesions)
-    return Row((row.status.id, row.score_text, lesions, state))
+    return TableRow((row.status.id, row.score_text, lesions, state))
