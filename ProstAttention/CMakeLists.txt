@@ -260,6 +260,7 @@ set(MODULE_PYTHON_SCRIPTS
   ProstAttentionSlicer/display/heat_map.py
   ProstAttentionSlicer/display/radiomics_overlay.py
   ProstAttentionSlicer/display/reading_layout.py
+  ProstAttentionSlicer/display/selected_exam.py
   ProstAttentionSlicer/display/views.py
   ProstAttentionSlicer/logic.py
   ProstAttentionSlicer/panel/__init__.py

@@ -1,6 +1,6 @@
 """Everything that the panel does, for Slicer's console and for headless scripts."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from ProstAttentionLib.imaging.exam import SIMULATED_KEY
 from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.output.result_folder import load_result
-from ProstAttentionLib.reading.dicom.identity import check_one_study
 from ProstAttentionLib.reading.dicom.series import Listing, Series
 from ProstAttentionLib.reading.dicom.study import list_studies
 from ProstAttentionLib.reading.pair import ImagePair
@@ -25,8 +24,7 @@ from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.results.result import Result
 from ProstAttentionLib.simulation.simulated_exam import simulate_exam
 from ProstAttentionSlicer.display import appearance as display
-from ProstAttentionSlicer.display import reading_layout, views
-from ProstAttentionSlicer.display.aligned_volumes import show_aligned
+from ProstAttentionSlicer.display import selected_exam
 from ProstAttentionSlicer.running import packages
 from ProstAttentionSlicer.running.job import AnalysisJob, BatchJob
 from ProstAttentionSlicer.running.priors import (
@@ -42,13 +40,11 @@ from ProstAttentionSlicer.scene.dicom_links import (
     earlier_studies,
     keep_numbering,
     link_earlier,
-    series_of,
     study_series,
 )
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
 from ProstAttentionSlicer.scene.exam import check_against_file, image_pair, t2w_alone
 from ProstAttentionSlicer.scene.hierarchy import file_exam, whose
-from ProstAttentionSlicer.scene.other_series import load_phase, phase_of
 from ProstAttentionSlicer.scene.prior_nodes import write_prior
 from ProstAttentionSlicer.scene.record import Record, Role, Switch
 from ProstAttentionSlicer.scene.result import SceneResult
@@ -197,7 +193,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         if (record := Record.of(t2w)) is None or (on and record[Role.PRIOR_T2W] is None):
             raise InputError("The scene has no images of a prior; choose the prior's study.")
         record.turn(Switch.PRIOR, on=on)
-        self.show_reading_layout(_centre_in_view_mm(t2w))
+        self.show_reading_layout(selected_exam.centre_in_view_mm(t2w))
 
     def batch(
         self,
@@ -356,17 +352,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
 
     def show_reading_layout(self, centre_lps_mm: Sequence[float] | None = None) -> None:
         """Show the selected exam in the reading layout, centred on its gland or on a point."""
-        volumes = {role: one for role in reading_layout.ROLES if (one := self.selected(role))}
-        if (t2w := self.selected(Role.T2W)) is None:
-            raise InputError("The reading layout needs a T2w; choose one.")
-        _check_one_study(volumes.values())
-        centre = centre_lps_mm or self._centre_mm(t2w)
-        reading_layout.show(_beside_prior(t2w, volumes) or volumes, centre)
-        views.frame_in_3d(centre)
-        if (result := self.result_for(t2w)) and result.record[Role.ADC] is self.selected(Role.ADC):
-            result.follow_edits()
-            show_aligned(result.record)
-        display.show_selected()
+        selected_exam.show_layout(self.result_for(self.selected(Role.T2W)), centre_lps_mm)
 
     def other_series(self) -> list[Series]:
         """List the series of the selected exam's study, if that was opened in this session."""
@@ -377,39 +363,11 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
 
         `phase` counts the time points or b-values of a series that has several.
         """
-        t2w, earlier = self.selected(Role.T2W), self.selected(Role.OTHER)
-        if t2w is None:
-            raise InputError("No exam is selected; open one first.")
-        if isinstance(series, int):
-            stacks = [one for one in self.other_series() if one.number == series]
-            if not stacks:
-                raise InputError(f"The opened study has no series {series}; choose another.")
-            series = max(stacks, key=lambda one: len(one.frames))
-        volume = load_phase(series, phase, t2w, earlier) if isinstance(series, Series) else series
-        _check_one_study([t2w, volume])
-        if volume is earlier and reading_layout.is_active():
-            # Another phase keeps its window, so that enhancement can be seen.
-            return
-        if phase_of(volume):
-            file_exam(t2w, [volume])
-        selection.choose(Role.OTHER, volume)
-        if volume and (record := Record.of(t2w)):
-            record.turn(Switch.PRIOR, on=False)
-        self.show_reading_layout(_centre_in_view_mm(t2w))
-        if earlier is not volume and phase_of(earlier):
-            slicer.mrmlScene.RemoveNode(earlier)
+        selected_exam.show_series(self.result_for(self.selected(Role.T2W)), series, phase)
 
     def show_t2w(self) -> None:
         """Put the selected exam in the views as they are."""
-        t2w = self.selected(Role.T2W)
-        if t2w and reading_layout.is_active():
-            self.show_reading_layout()
-        elif t2w:
-            centre = self._centre_mm(t2w)
-            for logic in views.slice_logics():
-                views.show_in_view(logic, t2w, t2w)
-            views.centre_on(centre)
-            views.frame_in_3d(centre)
+        selected_exam.show_t2w(self.result_for(self.selected(Role.T2W)))
 
     def _save(self, record: Record) -> str:
         problem, t2w = "", record[Role.T2W]
@@ -427,32 +385,6 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         """Return the same object each time, since it knows what it has measured."""
         self._results = {node: one for node, one in self._results.items() if node.GetScene()}
         return self._results.setdefault(record.node, SceneResult(record))
-
-    def _centre_mm(self, t2w: VolumeNode) -> tuple[float, ...]:
-        result = self.result_for(t2w)
-        centre = result.gland_centre_mm() if result else None
-        return centre or tuple(Grid.of(world_image(t2w)).middle_voxel_mm)
-
-
-def _centre_in_view_mm(t2w: VolumeNode) -> list[float] | None:
-    is_in_view = reading_layout.is_active() and reading_layout.is_showing(t2w)
-    return views.view_centre_mm(reading_layout.view_name(Role.T2W)) if is_in_view else None
-
-
-def _beside_prior(t2w: VolumeNode, volumes: dict[str, VolumeNode]) -> dict[str, VolumeNode]:
-    """Return the volumes that both exams have, if the reader wants them side by side."""
-    record = Record.of(t2w)
-    if not (record and record.is_on(Switch.PRIOR) and record[Role.PRIOR_T2W]):
-        return {}
-    both: dict[str, VolumeNode] = {Role.T2W: t2w, Role.PRIOR_T2W: record[Role.PRIOR_T2W]}
-    if Role.ADC in volumes and record[Role.PRIOR_ADC]:
-        both |= {Role.ADC: volumes[Role.ADC], Role.PRIOR_ADC: record[Role.PRIOR_ADC]}
-    return both
-
-
-def _check_one_study(volumes: Iterable[VolumeNode | None]) -> None:
-    series = [one for one in map(series_of, volumes) if one]
-    check_one_study(series, "The selected volumes", "choose volumes of one exam")
 
 
 def _ensure_packages(device: Device | str, exports: Collection[str] = ()) -> None:

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.result import Findings
 from ProstAttentionLib.results.review import IMAGE_QUALITIES
-from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel, show_text
+from ProstAttentionSlicer.panel.section import Page, Panel, ValueBox, show_text
 from ProstAttentionSlicer.settings import Setting
 
 _QUALITIES = (None, *sorted(IMAGE_QUALITIES, reverse=True))

@@ -13,7 +13,7 @@ from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Listing
 from ProstAttentionLib.reading.dicom.study import list_studies
 from ProstAttentionLib.results.wording import patient_text
-from ProstAttentionSlicer.panel.section import ValueBox, Panel, show_text
+from ProstAttentionSlicer.panel.section import Panel, ValueBox, show_text
 from ProstAttentionSlicer.scene import selection
 from ProstAttentionSlicer.scene.dicom_links import series_of
 from ProstAttentionSlicer.scene.exam import input_volumes, volume_named_like

@@ -11,7 +11,7 @@ from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.pirads import SCORES
 from ProstAttentionLib.results.result import Lesion
 from ProstAttentionLib.results.review import BIOPSY_RESULTS, Extension, Verdict
-from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel
+from ProstAttentionSlicer.panel.section import Page, Panel, ValueBox
 
 _Rows = list[tuple[Any, str]]
 _SECTOR_LIST_WIDTH = 170

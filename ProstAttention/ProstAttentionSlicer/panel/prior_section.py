@@ -15,7 +15,7 @@ from ProstAttentionLib.results.prior import Comparison, PriorLesion
 from ProstAttentionLib.results.result import Findings, Lesion
 from ProstAttentionLib.results.review import NO_PRIOR_LESION, PRECISE_SCORES
 from ProstAttentionSlicer.panel.exam_section import caption
-from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel, show_text
+from ProstAttentionSlicer.panel.section import Page, Panel, ValueBox, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.running.priors import PriorChoice
 from ProstAttentionSlicer.scene import selection

@@ -8,7 +8,7 @@ from ProstAttentionLib.characterisation.second_opinion.opinions import readers_c
 from ProstAttentionLib.results import wording
 from ProstAttentionSlicer.display import views
 from ProstAttentionSlicer.display.radiomics_overlay import overlay_range
-from ProstAttentionSlicer.panel.section import ValueBox, Panel, show_text
+from ProstAttentionSlicer.panel.section import Panel, ValueBox, show_text
 from ProstAttentionSlicer.scene.points import placed_points, start_placing
 from ProstAttentionSlicer.scene.result import SceneResult
 

@@ -10,7 +10,7 @@ from ProstAttentionLib.model.folder import load_model
 from ProstAttentionLib.model.network import Device
 from ProstAttentionLib.results.wording import alignment_text
 from ProstAttentionSlicer.logic import Run
-from ProstAttentionSlicer.panel.section import ValueBox, Page, Panel, show_text
+from ProstAttentionSlicer.panel.section import Page, Panel, ValueBox, show_text
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.scene.result_nodes import build_surfaces
 from ProstAttentionSlicer.settings import Setting

@@ -6,7 +6,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from ProstAttentionSlicer.panel.exam_section import caption
-from ProstAttentionSlicer.panel.section import ValueBox, Panel
+from ProstAttentionSlicer.panel.section import Panel, ValueBox
 from ProstAttentionSlicer.scene.dicom_links import opened_series
 from ProstAttentionSlicer.scene.exam import input_volumes
 from ProstAttentionSlicer.scene.hierarchy import same_study

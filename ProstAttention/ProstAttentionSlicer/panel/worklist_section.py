@@ -15,7 +15,7 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.results.review import ReadState
 from ProstAttentionLib.results.wording import MISSING
 from ProstAttentionSlicer.panel.section import Page, Panel, explain, show_text
-from ProstAttentionSlicer.panel.tables import TableRow, Table, score_heading
+from ProstAttentionSlicer.panel.tables import Table, TableRow, score_heading
 from ProstAttentionSlicer.panel.watch import Watch
 from ProstAttentionSlicer.running.job import BatchJob
 from ProstAttentionSlicer.scene.record import Record
