@@ -144,7 +144,10 @@ def test_a_volume_gives_classifiers_the_same_input_as_the_published_patches(real
     assert np.max(errors) < (0.001 if scale is Scale.LOCAL_RANKS else 0.005)
 
 
-def test_the_picai_page_works_on_real_exams_and_the_published_labels(real_data, command, tmp_path):
+def test_the_picai_page_works_on_real_exams_and_the_published_labels(
+    real_data, command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("ProstAttentionLib.training.detector.samples.SCANS_PER_ROUND", 4)
     download, rows = tmp_path / "picai", read_table(real_data / "exams.csv", ["id"], {})
     names = {row.cells["id"]: row.cells.get("picai_id") for row in rows}
     for name in ("ProstateX-0000", "ProstateX-0001", "ProstateX-0055", "PICAI-10000"):
