@@ -6,7 +6,6 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.volumes import VolumeNode
 
-PARTNERS = (Role.ADC, Role.DWI, Role.OTHER)
 _MODULE = "ProstAttention"
 
 
