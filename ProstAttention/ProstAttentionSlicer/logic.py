@@ -44,7 +44,7 @@ from ProstAttentionSlicer.scene.dicom_links import (
 )
 from ProstAttentionSlicer.scene.earlier_scenes import without_descriptions
 from ProstAttentionSlicer.scene.exam import check_against_file, image_pair, t2w_alone
-from ProstAttentionSlicer.scene.hierarchy import file_exam, whose
+from ProstAttentionSlicer.scene.hierarchy import exam_name, file_exam
 from ProstAttentionSlicer.scene.prior_nodes import write_prior
 from ProstAttentionSlicer.scene.record import Record, Role, Switch
 from ProstAttentionSlicer.scene.result import SceneResult
@@ -378,7 +378,7 @@ class ProstAttentionLogic(ScriptedLoadableModuleLogic):
         if record.origin and not record.is_unsaved:
             self._not_in_tables[record.origin.folder] = record.origin
             return problem
-        exam = (whose(t2w) or t2w.GetName()) if t2w else _("a deleted exam")
+        exam = exam_name(t2w) if t2w else _("a deleted exam")
         return _("The review of {exam} is NOT SAVED.").format(exam=exam) + f" {problem}"
 
     def _result_of(self, record: Record) -> SceneResult:

@@ -17,7 +17,7 @@ from ProstAttentionSlicer.panel.section import Panel, ValueBox, show_text
 from ProstAttentionSlicer.scene import selection
 from ProstAttentionSlicer.scene.dicom_links import series_of
 from ProstAttentionSlicer.scene.exam import input_volumes, volume_named_like
-from ProstAttentionSlicer.scene.hierarchy import same_study, whose
+from ProstAttentionSlicer.scene.hierarchy import exam_name, same_study, whose
 from ProstAttentionSlicer.scene.record import Record, Role
 from ProstAttentionSlicer.scene.studies import remarks
 from ProstAttentionSlicer.scene.volumes import VolumeNode
@@ -75,7 +75,7 @@ class ExamSection:
         if series["T2w"]:
             show_text(ui.patientLabel, patient_text(source_of(series["T2w"])))
         else:
-            show_text(ui.patientLabel, (whose(t2w) or t2w.GetName()) if t2w else "")
+            show_text(ui.patientLabel, exam_name(t2w) if t2w else "")
         used = [f"{role}: {one.caption}." for role, one in series.items() if one]
         show_text(ui.seriesLabel, "\n".join(remarks("series", t2w, adc) or used))
         ui.seriesPickers.visible = bool(self._studies) and t2w is self._listed_t2w

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from ProstAttentionSlicer.panel.section import Page, Panel, explain, show_text
 from ProstAttentionSlicer.running.sending import Destination, Transfer
 from ProstAttentionSlicer.scene.dicom_links import series_of
-from ProstAttentionSlicer.scene.hierarchy import whose
+from ProstAttentionSlicer.scene.hierarchy import exam_name
 from ProstAttentionSlicer.scene.record import Role
 from ProstAttentionSlicer.settings import Setting
 
@@ -76,8 +76,7 @@ class PacsSection:
         if result := self._panel.result:
             with slicer.util.WaitCursor():
                 self._transfer = result.start_sending(self._exports())
-            t2w = result.record[Role.T2W]
-            self._exam = whose(t2w) or t2w.GetName()
+            self._exam = exam_name(result.record[Role.T2W])
             self._resume()
 
     def _resume(self) -> None:

@@ -49,6 +49,11 @@ def whose(volume: VolumeNode) -> str:
     return ", ".join(tree.GetItemName(item) for item in items if item)
 
 
+def exam_name(t2w: VolumeNode) -> str:
+    """Name an exam for the screen: by its patient and study, or else by its T2w."""
+    return whose(t2w) or t2w.GetName()
+
+
 def same_study(first: VolumeNode, second: VolumeNode) -> bool | None:
     """Tell whether two volumes are filed in one study, or None if either is in none."""
     studies = (_study_of(first), _study_of(second))
