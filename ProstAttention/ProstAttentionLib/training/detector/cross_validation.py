@@ -196,7 +196,6 @@ class CrossValidation:
 
     def _final_job(self, name: str, device: Device) -> FitTask:
         """Train the first fold's network further, on every exam."""
-        first = self._job(name, 0, device)
         job = self._job(name, 0, device, self._trainable(self._cases))
         recipe = replace(
             job.recipe,
@@ -207,10 +206,10 @@ class CrossValidation:
         return replace(
             job,
             recipe=recipe,
-            checkpoint=self._workspace.final() / first.checkpoint.name,
+            checkpoint=self._workspace.final() / job.checkpoint.name,
             seed=job.seed + self._plan.folds,
             minutes=job.minutes and job.minutes * FINAL_BUDGET,
-            follows=first.checkpoint,
+            follows=job.checkpoint,
         )
 
     def _job(self, name: str, fold: int, device: Device, cases: Sequence[Case] = ()) -> FitTask:
