@@ -58,7 +58,6 @@ class Assessment:
     point_notes: list[str] = field(default_factory=list)
     calibration_note: str | None = None
     grade_note: str | None = None
-    without_adc: int = 0
 
     def notes(self) -> list[str]:
         """Say which exams were left out or counted with a caveat. No note holds an id."""
@@ -72,10 +71,8 @@ class Assessment:
             )
             notes.append(f"The model trained on {len(self.trained_on)} of these exams. {fate}.")
         notes += filter(None, (self.calibration_note, self.grade_note))
-        if self.without_adc:
-            notes.append(
-                f"Exams with a T2w alone, measured for the gland only: {self.without_adc}."
-            )
+        if alone := sum(one.gland_only for one in self.outcomes):
+            notes.append(f"Exams with a T2w alone, measured for the gland only: {alone}.")
         refusals = {one.id: one.refusal for one in self.outcomes if one.refusal}
         return [
             *notes,
@@ -127,7 +124,6 @@ def assess(pairings: Sequence[tuple[Case, Model]], settings: AssessmentOptions) 
         for one in outcomes
         if settings.include_training or same[one.patient] not in seen
     ]
-    assessment.without_adc = sum(one.gland_only for one in assessment.outcomes)
     if not assessment.outcomes:
         raise _nothing_left(assessment, any_labelled=bool(outcomes))
     assessment.calibration_note = calibration_note(assessment.outcomes, pairings[0][1].config)
