@@ -30,8 +30,7 @@ def calibrated(
         if calibration.lesion_slope:
             calibration = replace(calibration, regression=config.significance_regression)
     outcomes = [rescored(outcome, calibration) for outcome in outcomes]
-    outlined = [outcome for outcome in outcomes if outcome.lesions is not None]
-    tallies = [froc.product_tally(outcome) for outcome in outlined]
+    tallies = froc.product_tallies(outcomes)
     curve = froc.curve(tallies, cohort, guided_development=guided_development)
     curve = replace(curve, default_fp_per_patient=config.calibration.default_fp_per_patient)
     if not curve.lesions:

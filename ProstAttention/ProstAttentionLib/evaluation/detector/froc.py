@@ -58,6 +58,11 @@ def product_tally(outcome: ExamOutcome) -> Tally:
     )
 
 
+def product_tallies(outcomes: Sequence[ExamOutcome]) -> list[Tally]:
+    """Give the product's tally of each exam whose lesions are known."""
+    return [product_tally(one) for one in outcomes if one.lesions is not None]
+
+
 def significant_tally(outcome: ExamOutcome, zone: Zone | None = None) -> Tally:
     """Tally the paper's CS lesion map, in the whole gland or in one zone."""
     lesions = outcome.lesions or ()

@@ -43,14 +43,11 @@ def _lesion_model_helps(outcomes: Sequence[ExamOutcome]) -> bool:
     )
     gains = without - with_it
     found = [
-        [froc.sensitivity_at(_tallies(trial), rate) for rate in _RATES_TO_KEEP] for trial in trials
+        [froc.sensitivity_at(tallies, rate) for rate in _RATES_TO_KEEP]
+        for tallies in map(froc.product_tallies, trials)
     ]
     loses = np.less(found[1], found[0]).any()
     return bool(gains.mean() > gains.std() / np.sqrt(len(gains)) and not loses)
-
-
-def _tallies(outcomes: Sequence[ExamOutcome]) -> list[froc.Tally]:
-    return [froc.product_tally(one) for one in outcomes if one.lesions is not None]
 
 
 def has_lesion_odds(outcomes: Sequence[ExamOutcome]) -> bool:

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from ProstAttentionLib.evaluation.bootstrap import Figure, bootstrap
-from ProstAttentionLib.evaluation.detector.froc import product_tally
+from ProstAttentionLib.evaluation.detector.froc import product_tallies
 from ProstAttentionLib.evaluation.detector.metrics import FP_RATES, Metrics
 from ProstAttentionLib.evaluation.detector.outcomes import ExamOutcome
 from ProstAttentionLib.evaluation.detector.probabilities import (
@@ -60,7 +60,7 @@ def _rescoring(outcomes: Sequence[ExamOutcome], config: ModelConfig) -> Metrics:
         scored = cross_fitted(outcomes, fit)
         # The network's own order needs no fit, and cross-fitting would only disturb it.
         ranked = [rescored(one, None) for one in outcomes] if name == "network" else scored
-        tallies = [product_tally(one) for one in ranked if one.lesions is not None]
+        tallies = product_tallies(ranked)
         metrics[name] = {
             "brier": _brier(_of_candidates(scored)),
             "sensitivity_at_fp": {f"{m:g}": sensitivity_figure(tallies, m) for m in FP_RATES},
