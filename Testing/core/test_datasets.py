@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 from ProstAttentionLib import InputError
 from ProstAttentionLib.cohort.discovery import list_cases, read_cohort
+from ProstAttentionLib.evaluation.detector.assessment import t2w_fingerprint
 from ProstAttentionLib.imaging.reference import UNGRADED
 from support.images import array
 
@@ -119,6 +120,31 @@ def test_a_decathlon_task_is_evaluated_on_its_zones(cohort, command, tmp_path, o
     assert min(metrics[name]["value"] for name in ("gland_dice", "transition_zone_dice")) > 0.8
     assert "Detection was not measured" in text
     assert "0 of 0" not in text + (tmp_path / "out/evaluation.html").read_text()
+
+
+def four_d_case(root, name, volumes, channels):
+    (root / "imagesTr").mkdir()
+    sitk.WriteImage(sitk.JoinSeries(volumes), root / "imagesTr" / name)
+    (root / "dataset.json").write_text(json.dumps({"modality": dict(enumerate(channels))}))
+    (case,) = read_cohort(root)
+    return case
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha"])
+def test_a_4d_image_is_split_as_described_in_every_format(cohort, tmp_path, name):
+    t2w = sitk.ReadImage(cohort / "002/t2w.nii.gz", sitk.sitkFloat32)
+    adc = sitk.Resample(sitk.ReadImage(cohort / "002/adc.nii.gz", sitk.sitkFloat32), t2w)
+    pair = four_d_case(tmp_path, name, [adc, t2w], ["ADC", "T2"]).read_available_images()
+    assert np.array_equal(array(pair.t2w), array(t2w))
+    assert np.array_equal(array(pair.adc), array(adc))
+
+
+def test_no_other_channel_stands_in_for_a_missing_t2w(cohort, tmp_path):
+    adc = sitk.ReadImage(cohort / "002/adc.nii.gz", sitk.sitkFloat32)
+    case = four_d_case(tmp_path, "a.nii.gz", [adc, adc], ["ADC", "DWI", "T2"])
+    with pytest.raises(InputError, match="lacks a channel"):
+        case.read_available_images()
+    assert t2w_fingerprint(case) == ""
 
 
 def test_each_case_of_both_splits_is_listed_with_its_own_problem(tmp_path):

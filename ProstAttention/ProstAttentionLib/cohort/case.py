@@ -12,7 +12,7 @@ from ProstAttentionLib.errors import InputError
 from ProstAttentionLib.imaging.reference import TRANSITION_ZONE, UNCERTAIN, UNGRADED, Reference
 from ProstAttentionLib.reading.image_files import read_image_file
 from ProstAttentionLib.reading.pair import ImagePair
-from ProstAttentionLib.reading.sources import read_pair, read_t2w
+from ProstAttentionLib.reading.sources import read_pair, read_t2w, volumes_of
 
 _ANY_LABEL = np.iinfo(np.uint8).max
 
@@ -62,10 +62,11 @@ class Case:
             return read_listed(list_study(self.t2w, self.study))
         if self.volumes is None:
             return _only_study(read_pair(self.t2w, self.adc))
-        image = read_image_file(self.t2w, "study")
-        if image.GetNumberOfComponentsPerPixel() <= max(self.volumes):
-            raise InputError("The image lacks a channel that dataset.json lists; correct either.")
-        return read_pair(*(sitk.VectorIndexSelectionCast(image, index) for index in self.volumes))
+        return read_pair(*self._channels(self.volumes))
+
+    def read_t2w(self) -> ImagePair:
+        """Read the T2w alone."""
+        return read_t2w(self._channels(self.volumes)[0] if self.volumes else self.t2w)
 
     def read_available_images(self) -> ImagePair:
         """Read both images, or the T2w of an exam that has nothing else."""
@@ -74,7 +75,7 @@ class Case:
         except InputError:
             if self.adc is None and self.problem is None:
                 with suppress(InputError):
-                    return _only_study(read_t2w(self.t2w))
+                    return _only_study(self.read_t2w())
             raise
 
     def read_reference(self) -> Reference:
@@ -93,6 +94,12 @@ class Case:
             if self.lesions_are_binary or (highest == 1 and (self.case_isup or 0) > 1):
                 lesions = (lesions != 0) * UNGRADED
         return Reference(gland, zones or named.zones, lesions or named.lesions)
+
+    def _channels(self, places: tuple[int, int]) -> list[sitk.Image]:
+        volumes = volumes_of(read_image_file(self.t2w, "study"))
+        if len(volumes) <= max(places):
+            raise InputError("The image lacks a channel that dataset.json lists; correct either.")
+        return [volumes[place] for place in places]
 
     def _check(self) -> None:
         if self.problem:

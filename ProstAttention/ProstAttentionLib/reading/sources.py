@@ -23,7 +23,7 @@ def read_pair(t2w: ImageSource, adc: ImageSource | None = None) -> ImagePair:
             from ProstAttentionLib.reading.dicom.study import read_study
 
             return read_study(study)
-        volumes = _volumes(study)
+        volumes = volumes_of(study)
         if len(volumes) != 2:
             raise InputError(
                 f"A single image must hold two volumes, T2w then ADC, but this holds "
@@ -48,7 +48,7 @@ def read_t2w(t2w: ImageSource) -> ImagePair:
         from ProstAttentionLib.reading.dicom.study import read_study_t2w
 
         return read_study_t2w(opened)
-    volumes = _volumes(opened)
+    volumes = volumes_of(opened)
     return ImagePair.of_t2w(volumes[0] if len(volumes) == 2 else _only_volume(opened, "T2w"))
 
 
@@ -76,7 +76,7 @@ def _was_read_unoriented(image: sitk.Image) -> bool:
 
 
 def _only_volume(image: sitk.Image, role: str) -> sitk.Image:
-    volumes = _volumes(image)
+    volumes = volumes_of(image)
     if len(volumes) != 1:
         raise InputError(
             f"The {role} holds {len(volumes)} volumes or colours, as multi-b DWI or a screenshot "
@@ -85,7 +85,7 @@ def _only_volume(image: sitk.Image, role: str) -> sitk.Image:
     return volumes[0]
 
 
-def _volumes(image: sitk.Image) -> list[sitk.Image]:
+def volumes_of(image: sitk.Image) -> list[sitk.Image]:
     """Split off a fourth axis. An image has it as an axis, or as components."""
     if image.GetNumberOfComponentsPerPixel() > 1:
         count = image.GetNumberOfComponentsPerPixel()

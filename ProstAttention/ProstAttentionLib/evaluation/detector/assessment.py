@@ -22,7 +22,6 @@ from ProstAttentionLib.model.classifier import Question
 from ProstAttentionLib.model.folder import Model, ModelConfig
 from ProstAttentionLib.model.network import Backend, Device
 from ProstAttentionLib.model.network.backends import check_runnable
-from ProstAttentionLib.reading.sources import read_t2w
 from ProstAttentionLib.reading.standardise import to_exam
 from ProstAttentionLib.results.result import Result
 
@@ -133,7 +132,7 @@ def assess(pairings: Sequence[tuple[Case, Model]], settings: AssessmentOptions) 
 
 def t2w_fingerprint(case: Case) -> str:
     """Identify an exam without analysing it, even one with no ADC. Empty if it cannot be read."""
-    for read in (case.read_images, lambda: read_t2w(case.t2w)):
+    for read in (case.read_images, case.read_t2w):
         with suppress(InputError):
             return to_exam(read()).fingerprint
     return ""
