@@ -137,7 +137,8 @@ class Workspace:
 
 def _key(case: Case) -> str:
     """Name an exam's cache files. The name changes with its files, and never shows its ID."""
-    files = (value for value in vars(case).values() if isinstance(value, Path))
+    paths = (value for value in vars(case).values() if isinstance(value, Path))
+    files = (file for path in paths for file in (path, *sorted(path.rglob("*"))))
     states = [(s.st_size, s.st_mtime_ns) for s in (f.stat() for f in files if f.exists())]
     facts = (case.id, case.case_isup, case.label_names, case.volumes)
     return hashlib.sha256(repr((*facts, states)).encode()).hexdigest()[:16]
