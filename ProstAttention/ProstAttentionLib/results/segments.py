@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ProstAttentionLib.imaging.arrays import Mask
+from ProstAttentionLib.imaging.geometry import Grid
 from ProstAttentionLib.imaging.gleason import GLAND_COLOUR, Colour
 from ProstAttentionLib.results.read_wording import short_status
-from ProstAttentionLib.results.result import Findings, Lesion
+from ProstAttentionLib.results.result import Findings, Lesion, Result
 from ProstAttentionLib.results.wording import RESEARCH_USE, exported_kind, lesion_kind, lesion_name
 
 TERMINOLOGY_NAME = "Segmentation category and type - ProstAttention"
@@ -89,3 +91,12 @@ def reported_segments(findings: Findings) -> list[Segment]:
         for one in findings.reported
     )
     return [replace(GLAND_SEGMENT, description=short_status(findings)), *lesions]
+
+
+def reported_masks(result: Result, grid: Grid) -> list[tuple[Segment, Mask]]:
+    """Pair each reported segment with its voxels on a grid."""
+    gland, lesions = grid.labels(result.gland), grid.labels(result.candidates)
+    return [
+        (segment, lesions == segment.lesion.id if segment.lesion else gland > 0)
+        for segment in reported_segments(result.findings)
+    ]

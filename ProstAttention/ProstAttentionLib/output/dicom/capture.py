@@ -10,6 +10,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from ProstAttentionLib.output.dicom.capture_pages import signing_text, summary_pages
 from ProstAttentionLib.output.dicom.capture_slices import outlined_slices
+from ProstAttentionLib.output.dicom.context import valid_text
 from ProstAttentionLib.output.dicom.source import EQUIPMENT, SourceStack
 from ProstAttentionLib.output.report.text import report_text
 from ProstAttentionLib.results.result import Result
@@ -70,10 +71,7 @@ def _capture(series: Dataset, picture: Image.Image, comment: str) -> Dataset:
     capture.set_pixel_data(np.asarray(picture), "RGB", 8, generate_instance_uid=False)
     capture.SOPInstanceUID = generate_uid(prefix=None)
     capture.PatientOrientation, capture.BurnedInAnnotation = "", "NO"
-    lines = (
-        "".join(one if one.isprintable() else " " for one in line) for line in comment.splitlines()
-    )
     capture.ImageComments = (
-        "\r\n".join(lines).encode()[:_LONGEST_COMMENT_BYTES].decode(errors="ignore")
+        valid_text(comment).encode()[:_LONGEST_COMMENT_BYTES].decode(errors="ignore")
     )
     return capture

@@ -20,7 +20,7 @@ from ProstAttentionLib.output.dicom.capture_pages import (
 from ProstAttentionLib.output.report.windowing import window_around_gland
 from ProstAttentionLib.results.read_wording import category_text, lesion_title
 from ProstAttentionLib.results.result import Result
-from ProstAttentionLib.results.segments import reported_segments
+from ProstAttentionLib.results.segments import reported_masks
 
 _AROUND_MM, _SMALLEST_FIELD_MM, _SCALE_BAR_MM = 50, 100, 10
 _ROW_PIXELS = 30
@@ -29,11 +29,7 @@ _ROW_PIXELS = 30
 def outlined_slices(result: Result, exam: Exam) -> Iterator[tuple[Image.Image, Grid]]:
     """Draw, from the feet up, each slice that has an outline and one more at either end."""
     findings, native = result.findings, Grid.of(exam.t2w)
-    gland, lesions = native.labels(result.gland), native.labels(result.candidates)
-    regions = [
-        (segment, lesions == segment.lesion.id if segment.lesion else gland > 0)
-        for segment in reported_segments(findings)
-    ]
+    regions = reported_masks(result, native)
     outlined = np.argwhere(np.any([mask for _, mask in regions], axis=0))[:, ::-1]
     low, high = outlined.min(axis=0), outlined.max(axis=0)
     extent_mm = ((high - low) * native.spacing_mm)[:2].max()

@@ -68,6 +68,12 @@ def patient_and_study(files: Sequence[Dataset], patient_id: str) -> Dataset:
     return context
 
 
+def valid_text(free_text: str) -> str:
+    """Keep to what DICOM text may hold: no control character but CR LF between lines."""
+    lines = free_text.splitlines()
+    return "\r\n".join("".join(one if one.isprintable() else " " for one in line) for line in lines)
+
+
 def is_uid(value: str) -> bool:
     """Tell whether a UID can be referred to. Archives accept leading zeros, so those pass."""
     return re.fullmatch(r"(?!.{65})(?=.*[1-9])[0-9]+(\.[0-9]+)+", value) is not None

@@ -22,7 +22,7 @@ from ProstAttentionLib.reading.dicom.identity import source_of
 from ProstAttentionLib.reading.dicom.series import Series, list_series
 from ProstAttentionLib.reading.dicom.volumes import series_grid
 from ProstAttentionLib.results.result import Result
-from ProstAttentionLib.results.segments import Segment, reported_segments
+from ProstAttentionLib.results.segments import Segment, reported_masks
 
 EQUIPMENT = {
     "manufacturer": "ProstAttention",
@@ -102,12 +102,7 @@ def source_stack(result: Result) -> SourceStack:
         header.ImagePositionPatient = _decimals(frame.position_mm)
         headers.append(header)
         images[header.SOPInstanceUID] = _image(frame, originals[frame.path])
-    gland, lesions = grid.labels(result.gland), grid.labels(result.candidates)
-    masks = [
-        (segment, lesions == segment.lesion.id if segment.lesion else gland > 0)
-        for segment in reported_segments(result.findings)
-    ]
-    return SourceStack(grid, context, headers, images, masks)
+    return SourceStack(grid, context, headers, images, reported_masks(result, grid))
 
 
 def _reopened(source: DicomSource | None) -> Series:

@@ -7,6 +7,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from ProstAttentionLib.imaging.anatomy import Side, Zone
+from ProstAttentionLib.output.dicom.context import valid_text
 from ProstAttentionLib.output.dicom.source import EQUIPMENT, SourceStack
 from ProstAttentionLib.results import read_wording, wording
 from ProstAttentionLib.results.result import Findings, Lesion
@@ -96,19 +97,11 @@ def _group(
         # As text, because a viewer would show a number with more digits than the evidence allows.
         texts.append((_PROBABILITY, wording.score_text(score, findings)))
     group[0].ContentSequence.extend(
-        hd.sr.TextContentItem(name, _valid_text(text), hd.sr.RelationshipTypeValues.CONTAINS)
+        hd.sr.TextContentItem(name, valid_text(text), hd.sr.RelationshipTypeValues.CONTAINS)
         for name, text in texts
         if text.strip()
     )
     return group
-
-
-def _valid_text(text: str) -> str:
-    """Keep to what an SR's text may hold: no control character but CR LF between lines."""
-    lines = (
-        "".join(one if one.isprintable() else " " for one in line) for line in text.splitlines()
-    )
-    return "\r\n".join(lines)
 
 
 def _scored(score: int, sequence: str = "", suffix: str = "") -> Code:
