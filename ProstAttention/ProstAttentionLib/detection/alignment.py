@@ -33,7 +33,7 @@ _LARGEST_DETAIL = 2.5
 _LEAST_MATCHED_ML = 1.0
 _NEGLIGIBLE_SLICES = 0.25
 """A smaller part of a slice is not worth the blur of interpolating between the ADC's slices."""
-_USUAL_MM = 7.0
+USUAL_OFFSET_MM = 7.0
 """The largest offset that distortion and breathing cause."""
 _CLEAR_NEARBY, _CLEAR_AFAR = 0.2, 0.22
 """The strength that shows a match. Farther away, there are more places to match by chance."""
@@ -66,7 +66,7 @@ class AdcMatch:
     @property
     def is_far(self) -> bool:
         """Whether the ADC lies farther off than in a usual exam."""
-        return self.distance_mm > _USUAL_MM
+        return self.distance_mm > USUAL_OFFSET_MM
 
     @property
     def is_clear(self) -> bool:

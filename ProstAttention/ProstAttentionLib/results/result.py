@@ -366,7 +366,7 @@ class Result:
     probability: sitk.Image
     """The summed lesion probability, in percent."""
     gleason_map: sitk.Image | None
-    """The paper's voxel-wise map: 1 to 4 for the four groups."""
+    """1 to 4 for the four groups: by lesion, or voxel by voxel as in the paper."""
     exam: Exam | None = field(default=None, repr=False)
     prediction: Prediction | None = field(default=None, repr=False)
     """Like `exam`, present after an analysis and absent from a result that was loaded."""

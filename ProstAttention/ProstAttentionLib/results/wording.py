@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from ProstAttentionLib.characterisation.radiomics.features import SIGNATURE, feature_name
 from ProstAttentionLib.characterisation.second_opinion.opinions import SecondOpinion
+from ProstAttentionLib.detection.alignment import USUAL_OFFSET_MM
 from ProstAttentionLib.imaging.anatomy import Side
 from ProstAttentionLib.imaging.exam import DicomSource
 from ProstAttentionLib.imaging.gleason import GleasonGroup
@@ -22,7 +23,6 @@ SIMULATED = "This exam is simulated: it shows no real person and says nothing ab
 MISSING = "\N{EN DASH}"
 
 _NOTABLE_UNASSESSED_SHARE = 0.03
-_NOTABLE_SHIFT_MM = 7.0
 _STEP_PERCENT, _SUREST_PERCENT = 5, 90
 
 
@@ -296,7 +296,7 @@ def warnings(findings: Findings) -> list[str]:
             f"({gland.not_assessed_ml / gland.volume_ml:.0%}) was not assessed, "
             "because the ADC is missing or corrupt there."
         )
-    if (distance_mm := math.hypot(*findings.adc_shift_lps_mm)) > _NOTABLE_SHIFT_MM:
+    if (distance_mm := math.hypot(*findings.adc_shift_lps_mm)) > USUAL_OFFSET_MM:
         found.append(
             f"The ADC lay {distance_mm:.0f} mm off the T2w and was moved onto it; "
             "check that the two match."
